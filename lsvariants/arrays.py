@@ -1,0 +1,42 @@
+"""Array types and the few numerical helpers that every layer uses."""
+
+from math import sqrt
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Matrix: TypeAlias = Any  # a dense array or a SciPy sparse array
+Weight: TypeAlias = Any  # a float, or an array with one entry per row
+
+EPS = float(np.finfo(float).eps)
+TINY = 1e-300
+NO_ROWS = np.zeros(0, dtype=np.intp)
+
+
+def norm(vector: Array) -> float:
+    """The 2-norm, without the dispatch cost of `np.linalg.norm`."""
+    return sqrt(vector.dot(vector))
+
+
+def largest(vector: Array) -> float:
+    """The largest magnitude, and 0 for an empty vector."""
+    return float(np.maximum.reduce(np.abs(vector), initial=0.0))
+
+
+def at(value: Weight, rows: Any) -> Weight:
+    """Index something that is either one number for all rows or one per row."""
+    return value[rows] if isinstance(value, np.ndarray) else value
+
+
+def power_of_two(size: Weight) -> Weight:
+    """The nearest power of two, and 1 for 0. Scaling by it is exact, so ties and bounds survive."""
+    return np.exp2(np.rint(np.log2(np.where(size > 0, size, 1.0))))
+
+
+def read_only(array: Array) -> Array:
+    """A view that cannot be written to."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,27 @@
+"""The simple convex functions φ from which every term is made, as weight · φ(Dx − c)."""
+
+from .absolute import Absolute
+from .base import Face, Function
+from .cones import Nonpositive, Zero
+from .epigraph import Epigraph
+from .group_norm import GroupNorm
+from .half_square import HalfSquare
+from .huber import HuberSum
+from .maximum import Maximum
+from .opaque import Opaque
+from .padded import Padded
+
+__all__ = [
+    "Absolute",
+    "Epigraph",
+    "Face",
+    "Function",
+    "GroupNorm",
+    "HalfSquare",
+    "HuberSum",
+    "Maximum",
+    "Nonpositive",
+    "Opaque",
+    "Padded",
+    "Zero",
+]

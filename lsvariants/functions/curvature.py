@@ -1,0 +1,98 @@
+"""The Hessian of a function on one of its faces."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy import sparse
+
+from ..arrays import Array, Matrix, Weight
+
+
+class Partition:
+    """Consecutive groups of rows."""
+
+    def __init__(self, sizes: Array) -> None:
+        self.sizes = sizes
+        self.starts = np.cumsum(sizes) - sizes
+        self.labels = np.repeat(np.arange(len(sizes)), sizes)
+
+    @staticmethod
+    @lru_cache(maxsize=8)
+    def whole(rows: int) -> "Partition":
+        return Partition(np.array([rows]))
+
+    def sums(self, rows: Array) -> Array:
+        return np.add.reduceat(rows, self.starts)
+
+    def norms(self, vector: Array) -> Array:
+        return np.sqrt(np.add.reduceat(vector * vector, self.starts))
+
+
+@dataclass(slots=True)
+class Curvature:
+    """H = Bᵀ·diag(height)·P·B on the first `rows` rows of z.
+
+    P projects out `direction` within each of the `groups`: a norm is flat along its argument.
+    B is the identity or, with a `fold` (s, pad), maps (w, t) to s∘w + t·pad.
+    """
+
+    rows: int
+    height: Weight
+    direction: Array | None = None
+    groups: Partition | None = None  # None: all the rows are one group
+    fold: tuple[Array, Array] | None = None
+
+    @property
+    def is_uniform(self) -> bool:
+        """Whether H is a multiple of the identity, less at most one direction."""
+        return self.fold is None and self.groups is None and not isinstance(self.height, np.ndarray)
+
+    def folded(self, M: Array) -> Array:
+        """B·M for a vector or a dense matrix."""
+        if self.fold is None:
+            return M[: self.rows]
+        signs, pad = self.fold
+        return (M[: self.rows].T * signs).T + np.multiply.outer(pad, M[self.rows])
+
+    def projected(self, M: Array) -> Array:
+        """P·B·M for a vector or a dense matrix."""
+        M = self.folded(M)
+        if self.direction is None:
+            return M
+        if self.groups is None:
+            return M - np.multiply.outer(self.direction, self.direction @ M)
+        direction = self.direction if M.ndim == 1 else self.direction[:, None]
+        return M - direction * self.groups.sums(direction * M)[self.groups.labels]
+
+    def root(self, M: Array) -> Array:
+        """L·M, where H = LᵀL, without the rows that have no curvature."""
+        M = self.projected(M)
+        if not isinstance(self.height, np.ndarray):
+            return np.sqrt(self.height) * M
+        curved = self.height.nonzero()[0]
+        return M[curved] * np.sqrt(self.height[curved])[:, None]
+
+    def times(self, dz: Array) -> Array:
+        """H·dz."""
+        product = self.height * self.projected(dz)
+        if len(dz) == self.rows:
+            return product
+        result = np.zeros(len(dz))
+        if self.fold is None:
+            result[: self.rows] = product
+        else:
+            result[: self.rows], result[self.rows] = self.fold[0] * product, self.fold[1] @ product
+        return result
+
+    def sparse_parts(self, M: Matrix) -> tuple[Matrix, Matrix]:
+        """Sparse L and W with MᵀHM = LᵀL − WᵀW; the projection itself would fill in."""
+        body = M[: self.rows]
+        if self.fold is not None:
+            signs, pad = self.fold
+            body = sparse.diags_array(signs) @ body + sparse.csr_array(pad[:, None]) @ M[[self.rows]]
+        L = sparse.csr_array(sparse.diags_array(np.sqrt(self.height) * np.ones(self.rows)) @ body)
+        if self.direction is None:
+            return L, sparse.csr_array((0, M.shape[1]))
+        labels = np.zeros(self.rows, dtype=int) if self.groups is None else self.groups.labels
+        return L, sparse.csr_array((self.direction, (labels, np.arange(self.rows)))) @ L

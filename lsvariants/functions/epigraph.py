@@ -1,0 +1,117 @@
+"""The indicator of weight·φ(z) ≤ t, as a function of (z, t).
+
+It serves norm balls and budgets (t is a constant), second-order cones, and every term that is
+nested in another (t is a variable). With multiplier μ it acts on z as μ·weight·φ does.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..arrays import TINY, Array, Weight, at
+from .base import Crossings, Face, Function, crossings
+
+FAINTEST = 1e-30  # the multiplier of a bound that has only just become active
+BODY = slice(None, -1)
+
+
+class Epigraph(Function):
+    is_constraint = True
+
+    def __init__(self, inner: Function) -> None:
+        self.inner, self.tails, self.degree = inner, inner.tails + 1, inner.degree
+        self.separable, self.rotation_invariant = inner.separable, inner.rotation_invariant
+        self.holds_zeros, self.is_exact = inner.holds_zeros, inner.is_exact
+
+    def expression(self, weight: Any, z: Any, *tails: Any) -> Any:
+        return self.inner.expression(weight, z, *tails[:-1]) <= tails[-1]
+
+    def violation(self, z: Array, weight: Weight, size: Array) -> float:
+        excess = self.inner.value(z[BODY], weight) - z[-1]
+        if excess <= 0:
+            return 0.0
+        return excess / (size[-1] + 1e-3 * self.inner.value(size[BODY], weight) * (z[-1] <= 0))
+
+    def nearest_multiplier(self, u: Array, weight: Weight) -> Array:
+        multiplier = max(-u[-1], 0.0)
+        return _joined(self.inner.nearest_multiplier(u[BODY], multiplier * weight), -multiplier)
+
+    def gap(self, z: Array, u: Array, weight: Weight) -> float:
+        multiplier, slack = -u[-1], z[-1] - self.inner.value(z[BODY], weight)
+        return self.inner.gap(z[BODY], u[BODY], multiplier * weight) + multiplier * abs(slack)
+
+    def rescaled(self, weight: Weight, unit: Weight, value_unit: float) -> tuple[Function, Weight]:
+        inner, weight = self.inner.rescaled(weight, at(unit, BODY), at(unit, -1))
+        return self if inner is self.inner else Epigraph(inner), weight
+
+    def tamed(self, c: Array, weight: Weight, far: float) -> tuple[Array, Weight]:
+        return _joined(c[BODY], max(c[-1], -self.inner.value(np.abs(c[BODY]) + far, weight))), weight
+
+    def settings(self, convert: Callable[[Any], Any]) -> Function:
+        inner = self.inner.settings(convert)
+        return self if inner is self.inner else Epigraph(inner)
+
+    def on_rows(self, rows: Array) -> Function:
+        return Epigraph(self.inner.on_rows(rows[BODY]))
+
+    def shared(self, score: Array) -> Array:
+        return _joined(self.inner.shared(score[BODY]), 0.0)
+
+    def locate(self, z: Array, u: Array, weight: Weight, stiffness: float) -> Face:
+        if -u[-1] < stiffness * (z[-1] - self.inner.value(z[BODY], weight)):
+            return _Interior(self.inner, weight, z)
+        multiplier = max(-u[-1], FAINTEST)
+        u = self.inner.nearest_multiplier(u[BODY], multiplier * weight)
+        return _Boundary(self.inner, weight, self.inner.locate(z[BODY], u, multiplier * weight, stiffness), multiplier)
+
+
+def _joined(body: Array, tail: float) -> Array:
+    joined = np.empty(len(body) + 1)
+    joined[BODY], joined[-1] = body, tail
+    return joined
+
+
+class _Interior(Face):
+    def __init__(self, function: Function, weight: Weight, z: Array) -> None:
+        self.function, self.weight, self.z, self.u = function, weight, z, np.zeros(len(z))
+
+    def hits(self, dz: Array, slack: Weight) -> Crossings:
+        before, after = (z[-1] - self.function.value(z[BODY], self.weight) for z in (self.z, self.z + dz))
+        return crossings(np.array([before + at(slack, -1)]), np.array([after - before]))
+
+    def moved(self, dz: Array, du: Array, hit: Array, released: Array, growth: float = 0.0) -> Face:
+        z = self.z + dz
+        if not hit.size:
+            return _Interior(self.function, self.weight, z)
+        inner = self.function.locate(z[BODY], self.u[BODY], FAINTEST * self.weight, 1.0)
+        return _Boundary(self.function, self.weight, inner, FAINTEST)
+
+
+class _Boundary(Face):
+    """The bound is met, with z on a face of the inner function. Release 0 is the bound's own."""
+
+    def __init__(self, function: Function, weight: Weight, inner: Face, multiplier: float) -> None:
+        self.function, self.weight, self.inner, self.multiplier = function, weight, inner, multiplier
+        self.z, self.u = _joined(inner.z, function.value(inner.z, weight)), _joined(inner.u, -multiplier)
+        self.pinned, self.tied, self.curvature = inner.pinned, inner.tied, inner.curvature
+        self.normal, self.bends = self.u / multiplier, inner.curvature is not None
+
+    def hits(self, dz: Array, slack: Weight) -> Crossings:
+        return self.inner.hits(dz[BODY], at(slack, BODY))
+
+    def releases(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
+        if du[-1] > self.multiplier:
+            # Halfway at most the inner limits are still meaningful; at μ = 0 they all close at once.
+            fraction = self.multiplier / du[-1]
+            limits, fractions = self.inner.releases(du[BODY] * (fraction / 2), at(slack, BODY), -0.5)
+            return np.append(0, limits + 1), np.append(1.0, fractions / 2) * fraction
+        limits, fractions = self.inner.releases(du[BODY], at(slack, BODY), -du[-1] / self.multiplier)
+        return limits + 1, fractions
+
+    def moved(self, dz: Array, du: Array, hit: Array, released: Array, growth: float = 0.0) -> Face:
+        multiplier = self.multiplier - du[-1]
+        if (released.size and released[0] == 0) or multiplier <= TINY:
+            return _Interior(self.function, self.weight, self.z + dz)
+        inner = self.inner.moved(dz[BODY], du[BODY], hit, released - 1, -du[-1] / self.multiplier)
+        return _Boundary(self.function, self.weight, inner, multiplier)

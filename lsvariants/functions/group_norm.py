@@ -1,0 +1,109 @@
+"""φ(z) = Σ_g ‖z_g‖₂ over consecutive groups of rows. With one group it is the 2-norm."""
+
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from ..arrays import TINY, Array, Weight, at
+from .base import NO_CROSSINGS, Crossings, Face, Function, crossings, weighted
+from .curvature import Curvature, Partition
+
+# The curvature weight/‖z_g‖ is infinite at zero, so a group that is released starts where it is this.
+STEEPEST = 1e7
+
+
+class GroupNorm(Function):
+    """`sizes` lists the groups; None makes one group of however many rows there are."""
+
+    def __init__(self, sizes: Any = None) -> None:
+        self.groups = None if sizes is None else Partition(np.asarray(sizes))
+        self.rotation_invariant, self.holds_zeros = sizes is None, sizes is not None
+
+    def _partition(self, z: Array) -> Partition:
+        return self.groups or Partition.whole(len(z))
+
+    def expression(self, weight: Any, z: Any, *tails: Any) -> Any:
+        if self.groups is None:
+            return weighted(weight, cp.norm(z, 2))
+        # One norm for each size of group: CVXPY is slow to compile one for each group.
+        sizes, totals = self.groups.sizes, []
+        for size in np.unique(sizes).tolist():
+            rows = z if (sizes == size).all() else z[np.flatnonzero(sizes[self.groups.labels] == size)]
+            totals.append(cp.sum(cp.norm(cp.reshape(rows, (size, rows.size // size), order="F"), 2, axis=0)))
+        return weighted(weight, sum(totals[1:], totals[0]))
+
+    def value(self, z: Array, weight: Weight) -> float:
+        return weight * float(np.add.reduce(self._partition(z).norms(z)))
+
+    def nearest_multiplier(self, u: Array, weight: Weight) -> Array:
+        groups = self._partition(u)
+        return u * (weight / np.maximum(groups.norms(u), weight + TINY))[groups.labels]
+
+    def dual_norm(self, u: Array, weight: Weight) -> float:
+        return float(self._partition(u).norms(u).max()) / weight
+
+    def reach(self, value: float, weight: Weight, rows: int) -> Weight:
+        return value / weight
+
+    def tamed(self, c: Array, weight: Weight, far: float) -> tuple[Array, Weight]:
+        return c, min(weight, far)
+
+    def on_rows(self, rows: Array) -> Function:
+        if self.groups is None:
+            return self
+        sizes = np.bincount(self.groups.labels[rows])
+        return GroupNorm(sizes[sizes > 0])
+
+    def shared(self, score: Array) -> Array:
+        groups = self._partition(score)
+        return groups.norms(score)[groups.labels]
+
+    def locate(self, z: Array, u: Array, weight: Weight, stiffness: float) -> Face:
+        groups, trial = self._partition(z), stiffness * z + u
+        return _Rays(groups, groups.norms(z), trial, u, weight, groups.norms(trial) > weight)
+
+
+class _Rays(Face):
+    """An active group has z = radius·d and u = weight·d for a unit vector d; the others are pinned at zero."""
+
+    def __init__(self, groups: Partition, radii: Array, heading: Array, u: Array, weight: float, active: Array) -> None:
+        self.groups, self.weight, self.active, labels = groups, weight, active, groups.labels
+        self.radii = np.where(radii > 0, radii, weight / STEEPEST) * active
+        self.direction = heading * (active / (groups.norms(heading) + TINY))[labels]
+        self.z, self.u = self.radii[labels] * self.direction, weight * self.direction
+        if not active.all():
+            self.pinned = (~active)[labels].nonzero()[0]
+            self.u += u * (~active * weight / np.maximum(groups.norms(u), weight))[labels]
+        if self.pinned.size < len(u):
+            heights, several = weight * active / (self.radii + TINY), len(active) > 1
+            height = heights[labels] if several else float(heights[0])
+            self.curvature = Curvature(len(u), height, self.direction, groups if several else None)
+            self.bends = True
+
+    def hits(self, dz: Array, slack: Weight) -> Crossings:
+        margin = self.radii + at(slack, self.groups.starts) * self.active
+        return crossings(margin + ~self.active, self.groups.sums(self.direction * dz))
+
+    def releases(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
+        if not self.pinned.size:
+            return NO_CROSSINGS
+        groups, rise = self.groups, growth * self.weight
+        limit = self.weight + at(slack, groups.starts)
+        leaving = ((groups.norms(self.u + du) > limit + rise) & ~self.active).nonzero()[0]
+        if not leaving.size:
+            return NO_CROSSINGS
+        # The positive root of ‖u + t·du‖² = (limit + t·rise)², written as a·t² + 2b·t = c.
+        limit = at(limit, leaving)
+        a = groups.sums(du * du)[leaving] - rise**2
+        b = groups.sums(du * self.u)[leaving] - rise * limit
+        c = np.maximum(limit**2 - groups.sums(self.u * self.u)[leaving], 0.0)
+        root = np.sqrt(np.maximum(b * b + a * c, 0.0))
+        fractions = np.where(b > 0, c, root - b) / (np.where(b > 0, root + b, np.abs(a)) + TINY)
+        return leaving, np.minimum(fractions, 1.0)
+
+    def moved(self, dz: Array, du: Array, hit: Array, released: Array, growth: float = 0.0) -> Face:
+        active, u = self.active.copy(), self.u + du
+        active[hit], active[released] = False, True
+        radii = self.radii + self.groups.sums(self.direction * dz)
+        return _Rays(self.groups, radii, u, u, self.weight * (1 + growth), active)

@@ -1,0 +1,50 @@
+"""φ(z) = ½‖z‖²."""
+
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from ..arrays import TINY, Array, Weight
+from .base import Face, Function, weighted, weighted_sum
+from .curvature import Curvature
+
+
+class HalfSquare(Function):
+    degree = 2
+    separable = True
+    rotation_invariant = True
+
+    def expression(self, weight: Any, z: Any, *tails: Any) -> Any:
+        if getattr(weight, "ndim", 0):
+            return 0.5 * weighted_sum(weight, cp.square(z))
+        return weighted(weight, 0.5 * cp.sum_squares(z))
+
+    def value(self, z: Array, weight: Weight) -> float:
+        return 0.5 * float(z.dot(weight * z))
+
+    def nearest_multiplier(self, u: Array, weight: Weight) -> Array:
+        return u * (weight > 0)
+
+    def gap(self, z: Array, u: Array, weight: Weight) -> float:
+        miss = weight * z - u
+        return 0.5 * float(miss.dot(miss / (weight + TINY)))
+
+    def reach(self, value: float, weight: Weight, rows: int) -> Weight:
+        return np.sqrt(2 * value / weight)
+
+    def locate(self, z: Array, u: Array, weight: Weight, stiffness: float) -> Face:
+        # Under a heavy weight u says more about z than z itself does.
+        return _Parabola((stiffness * z + u) / (stiffness + weight), Curvature(len(z), weight))
+
+
+class _Parabola(Face):
+    curvature: Curvature
+
+    def __init__(self, z: Array, curvature: Curvature) -> None:
+        self.z, self.u, self.curvature = z, curvature.height * z, curvature
+
+    def moved(self, dz: Array, du: Array, hit: Array, released: Array, growth: float = 0.0) -> Face:
+        if growth:
+            return _Parabola(self.z + dz, Curvature(len(dz), self.curvature.height * (1 + growth)))
+        return _Parabola(self.z + dz, self.curvature)

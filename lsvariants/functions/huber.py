@@ -1,0 +1,71 @@
+"""φ(z) = Σ h(z_i), with h(t) = ½t² up to |t| = delta and linear beyond."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from ..arrays import TINY, Array, Weight, at
+from .base import Crossings, Face, Function, crossings, weighted_sum
+from .curvature import Curvature
+
+
+@dataclass(frozen=True, eq=False)
+class HuberSum(Function):
+    delta: Any
+    degree = 2
+
+    def expression(self, weight: Any, z: Any, *tails: Any) -> Any:
+        return 0.5 * weighted_sum(weight, cp.huber(z, self.delta))
+
+    def _slope(self, z: Array) -> Array:
+        return np.minimum(np.maximum(z, -self.delta), self.delta)
+
+    def value(self, z: Array, weight: Weight) -> float:
+        slope = self._slope(z)
+        return float((weight * slope).dot(z - 0.5 * slope))
+
+    def nearest_multiplier(self, u: Array, weight: Weight) -> Array:
+        return np.clip(u, -weight * self.delta, weight * self.delta)
+
+    def gap(self, z: Array, u: Array, weight: Weight) -> float:
+        # With s = h'(z) and v = u/weight:  h(z) + ½v² − vz = ½(s − v)² + (s − v)(z − s).
+        slope = self._slope(z)
+        miss = slope - u / (weight + TINY)
+        return float((weight * miss).dot(0.5 * miss + (z - slope)))
+
+    def reach(self, value: float, weight: Weight, rows: int) -> Weight:
+        return np.sqrt(2 * value / weight) + value / (weight * self.delta)
+
+    def rescaled(self, weight: Weight, unit: Weight, value_unit: float) -> tuple[Function, Weight]:
+        return HuberSum(self.delta / at(unit, 0)), super().rescaled(weight, unit, value_unit)[1]
+
+    def tamed(self, c: Array, weight: Weight, far: float) -> tuple[Array, Weight]:
+        return np.clip(c, -far - self.delta, far + self.delta), weight
+
+    def settings(self, convert: Callable[[Any], Any]) -> Function:
+        return HuberSum(convert(self.delta))
+
+    def locate(self, z: Array, u: Array, weight: Weight, stiffness: float) -> Face:
+        return _Zones(z, weight, self.delta, np.sign(z) * (np.abs(z) > self.delta))
+
+
+class _Zones(Face):
+    """Each row stays in the quadratic zone (sign 0) or in one of the two linear ones."""
+
+    def __init__(self, z: Array, weight: Weight, delta: float, signs: Array) -> None:
+        self.weight, self.delta, self.signs, self.inside = weight, delta, signs, signs == 0
+        slope = np.where(self.inside, np.minimum(np.maximum(z, -delta), delta), signs * delta)
+        self.z, self.u = slope + signs * np.maximum(signs * z - delta, 0.0), weight * slope
+        self.curvature = Curvature(len(z), weight * self.inside)
+
+    def hits(self, dz: Array, slack: Weight) -> Crossings:
+        inwards = np.where(self.inside, -np.sign(dz), self.signs)
+        return crossings(inwards * self.z + np.where(self.inside, self.delta, -self.delta) + slack, inwards * dz)
+
+    def moved(self, dz: Array, du: Array, hit: Array, released: Array, growth: float = 0.0) -> Face:
+        z, signs = self.z + dz, self.signs.copy()
+        signs[hit] = np.sign(z[hit]) * self.inside[hit]
+        return _Zones(z, self.weight * (1 + growth), self.delta, signs)

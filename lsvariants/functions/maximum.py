@@ -1,0 +1,95 @@
+"""φ(z) = ‖z‖∞."""
+
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from ..arrays import NO_ROWS, TINY, Array, Weight, at, largest
+from .base import Crossings, Face, Function, crossings, weighted
+
+
+class Maximum(Function):
+    uses_few_rows = True
+
+    def expression(self, weight: Any, z: Any, *tails: Any) -> Any:
+        # CVXPY will not send a bare norm_inf to SCS.
+        return weighted(weight, cp.max(cp.abs(z)))
+
+    def value(self, z: Array, weight: Weight) -> float:
+        return weight * largest(z)
+
+    def nearest_multiplier(self, u: Array, weight: Weight) -> Array:
+        total = float(np.abs(u).sum())
+        return u if total <= weight else u * (weight / total)
+
+    def dual_norm(self, u: Array, weight: Weight) -> float:
+        return float(np.abs(u).sum()) / weight
+
+    def reach(self, value: float, weight: Weight, rows: int) -> Weight:
+        return np.sqrt(rows) * value / weight
+
+    def tamed(self, c: Array, weight: Weight, far: float) -> tuple[Array, Weight]:
+        return c, min(weight, far)
+
+    def locate(self, z: Array, u: Array, weight: Weight, stiffness: float) -> Face:
+        level, share = largest(z), np.abs(u)
+        if stiffness * level <= weight - share.sum():
+            return _Origin(self.nearest_multiplier(u, weight), weight)
+        tied = share >= stiffness * (level - np.abs(z))
+        return _Ties(z, u, weight, np.sign(stiffness * z + u) * tied, level)
+
+
+class _Origin(Face):
+    def __init__(self, u: Array, weight: float) -> None:
+        self.z, self.u, self.weight, self.pinned = np.zeros(len(u)), u, weight, np.arange(len(u))
+
+    def releases(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
+        signs = np.sign(self.u + du)
+        margin = self.weight - signs @ self.u + np.min(slack)
+        return crossings(np.array([margin]), np.array([growth * self.weight - signs @ du]))
+
+    def moved(self, dz: Array, du: Array, hit: Array, released: Array, growth: float = 0.0) -> Face:
+        u, weight = self.u + du, self.weight * (1 + growth)
+        if released.size:
+            return _Ties(self.z, u, weight, np.sign(u), 0.0)
+        return _Origin(Maximum().nearest_multiplier(u, weight), weight)
+
+
+class _Ties(Face):
+    """The rows with a sign share the largest magnitude, and their multipliers share the weight."""
+
+    tied: Array
+
+    def __init__(self, z: Array, u: Array, weight: float, signs: Array, level: float) -> None:
+        self.weight, self.signs, self.level, self.pinned = weight, signs, level, signs.nonzero()[0]
+        self.tied = signs[self.pinned]
+        self.z = np.minimum(np.maximum(z, -level), level)
+        self.z[self.pinned] = level * self.tied
+        shares = np.maximum(self.tied * u[self.pinned], 0.0) + TINY
+        self.u = np.zeros(len(z))
+        self.u[self.pinned] = self.tied * (shares / shares.sum()) * weight
+
+    def _rise(self, dz: Array) -> float:
+        return float(self.tied[0] * dz[self.pinned[0]])
+
+    def hits(self, dz: Array, slack: Weight) -> Crossings:
+        # The limits: level − z ≥ 0 and level + z ≥ 0 for each row, and last level ≥ 0.
+        rise, room = self._rise(dz), self.level + slack
+        margin = np.concatenate([room - self.z, room + self.z, [self.level + at(slack, self.pinned[0]) / 2]])
+        rate = np.concatenate([rise - dz, rise + dz, [rise]])
+        rate[self.pinned] = rate[self.pinned + len(dz)] = 0.0
+        return crossings(margin, rate)
+
+    def releases(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
+        pinned = self.pinned
+        return crossings(np.abs(self.u[pinned]) + at(slack, pinned), self.tied * du[pinned], pinned)
+
+    def moved(self, dz: Array, du: Array, hit: Array, released: Array, growth: float = 0.0) -> Face:
+        rows, u, weight = len(dz), self.u + du, self.weight * (1 + growth)
+        if hit.size and hit[-1] == 2 * rows:
+            return _Origin(Maximum().nearest_multiplier(u, weight), weight)
+        signs = self.signs.copy()
+        signs[released if released.size < self.pinned.size else NO_ROWS] = 0.0
+        signs[hit % rows] = np.where(hit < rows, 1.0, -1.0)
+        return _Ties(self.z + dz, u, weight, signs, max(self.level + self._rise(dz), 0.0))

@@ -1,0 +1,96 @@
+"""φ(|w| + t·pad) as a function of (w, t): the worst loss when each residual can grow by t ≥ 0."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from ..arrays import TINY, Array, Weight, at
+from .base import Crossings, Face, Function, crossings
+from .epigraph import BODY
+
+
+class Padded(Function):
+    """`inner` must be smooth away from zero and grow with each |z_i|."""
+
+    tails = 1
+
+    def __init__(self, inner: Function, pad: Array) -> None:
+        self.inner, self.pad, self.degree = inner, pad, inner.degree
+
+    def expression(self, weight: Any, z: Any, *tails: Any) -> Any:
+        # pos() tells CVXPY the sign that makes the composition convex.
+        return self.inner.expression(weight, cp.abs(z) + cp.pos(tails[0]) * self.pad)
+
+    def _grown(self, z: Array) -> Array:
+        return np.abs(z[BODY]) + max(z[-1], 0.0) * self.pad
+
+    def value(self, z: Array, weight: Weight) -> float:
+        return self.inner.value(self._grown(z), weight)
+
+    def _inner_multiplier(self, u: Array) -> Array:
+        """The least v ≥ |u_w| with padᵀv = u_t, which is max(|u_w|, level·pad) for some level."""
+        floor, pad = np.abs(u[BODY]), self.pad
+        order = np.argsort(floor / (pad + TINY) + (pad == 0))
+        spare = u[-1] - pad @ floor
+        filled = np.cumsum((pad * floor)[order]) + spare
+        return np.maximum(floor, np.min(filled / (np.cumsum(pad[order] ** 2) + TINY)) * pad)
+
+    def nearest_multiplier(self, u: Array, weight: Weight) -> Array:
+        v = self.inner.nearest_multiplier(self._inner_multiplier(u), weight)
+        return np.append(np.clip(u[BODY], -v, v), self.pad @ v)
+
+    def gap(self, z: Array, u: Array, weight: Weight) -> float:
+        v, w = self._inner_multiplier(u), z[BODY]
+        return self.inner.gap(self._grown(z), v, weight) + float((v * np.abs(w) - u[BODY] * w).sum())
+
+    def reach(self, value: float, weight: Weight, rows: int) -> Weight:
+        radii = self.inner.reach(value, weight, rows - 1) * np.ones(rows - 1)
+        return np.sqrt(2) * np.append(radii, 1 / np.linalg.norm(self.pad / radii))
+
+    def rescaled(self, weight: Weight, unit: Weight, value_unit: float) -> tuple[Function, Weight]:
+        inner, weight = self.inner.rescaled(weight, at(unit, 0), value_unit)
+        return Padded(inner, self.pad * (at(unit, -1) / at(unit, 0))), weight
+
+    def settings(self, convert: Callable[[Any], Any]) -> Function:
+        return Padded(self.inner.settings(convert), self.pad)
+
+    def locate(self, z: Array, u: Array, weight: Weight, stiffness: float) -> Face:
+        trial = stiffness * z[BODY] + u[BODY]
+        signs = np.sign(trial) * (np.abs(trial) > self.inner_face(z, weight).u)
+        return _Kinks(self, weight, z, u[BODY], signs)
+
+    def inner_face(self, z: Array, weight: Weight) -> Face:
+        """The inner function's face, from z alone."""
+        return self.inner.locate(self._grown(z), np.zeros(len(z) - 1), weight, stiffness=1e100)
+
+
+class _Kinks(Face):
+    """Each w_i keeps its sign or is pinned at zero, as for a 1-norm whose weights are the inner slopes."""
+
+    def __init__(self, function: Padded, weight: Weight, z: Array, u: Array, signs: Array) -> None:
+        self.function, self.weight, self.signs, self.bends = function, weight, signs, True
+        self.pinned, self.free = (signs == 0).nonzero()[0], signs.nonzero()[0]
+        self.z = np.append(signs * np.maximum(signs * z[BODY], 0.0), z[-1])
+        inner, pad = function.inner_face(self.z, weight), function.pad
+        self.slopes = slopes = inner.u
+        self.u = np.append(np.where(signs == 0, np.clip(u, -slopes, slopes), signs * slopes), pad @ slopes)
+        if inner.curvature is not None:
+            self.curvature = replace(inner.curvature, fold=(signs, pad))
+
+    def hits(self, dz: Array, slack: Weight) -> Crossings:
+        free = self.free
+        return crossings(np.abs(self.z[free]) + at(slack, free), self.signs[free] * dz[free], free)
+
+    def releases(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
+        pinned = self.pinned
+        slopes, du = self.slopes[pinned], du[pinned]
+        margin = slopes - np.sign(du) * self.u[pinned] + at(slack, pinned)
+        return crossings(margin, growth * slopes - np.abs(du), pinned)
+
+    def moved(self, dz: Array, du: Array, hit: Array, released: Array, growth: float = 0.0) -> Face:
+        z, u, signs = self.z + dz, self.u[BODY] + du[BODY], self.signs.copy()
+        signs[hit], signs[released] = 0.0, np.sign(u[released])
+        return _Kinks(self.function, self.weight * (1 + growth), z, u, signs)

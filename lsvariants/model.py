@@ -1,0 +1,338 @@
+"""Model: data and terms, as a CVXPY problem to read and as something to solve."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from math import prod
+from threading import RLock
+from typing import Any
+
+import numpy as np
+
+from . import composition, inputs
+from .builder import TextbookProblem
+from .data import Data
+from .formulation import Formulation
+from .results import Path, Solution
+from .solving.conic import known_solver
+from .solving.engine import Engine, Outcome, Run, Settings
+from .solving.grid import default_grid
+from .solving.report import solutions
+from .solving.sweep import solve_point, sweep
+from .solving.threads import threads_for
+from .terms import SquaredLoss
+from .terms.base import Role, Term
+from .terms.losses import Loss
+from .terms.uncertainty import Uncertainty
+
+
+class Model:
+    """Minimise loss(Ax + intercept − y) + Σ penalties(x) subject to the constraints.
+
+    With `uncertainty`, the loss is its worst or its expected value over the perturbations of A.
+    `A=None` is the identity. An integer `sample_weight` counts a row that many times. The
+    intercept is never penalised, constrained or perturbed.
+
+    >>> model = ls.Model(A, y, loss=ls.Huber(1.0), penalties=[ls.L1(5.0)], constraints=[ls.Nonnegative()])
+    >>> sorted(model.parameters)
+    ['delta', 'gamma']
+    >>> model.solve(gamma=1e3).support
+    array([], dtype=int64)
+    """
+
+    def __init__(
+        self,
+        A: Any,
+        y: Any,
+        *,
+        loss: Loss | None = None,
+        penalties: Any = (),
+        constraints: Any = (),
+        uncertainty: Uncertainty | None = None,
+        sample_weight: Any = None,
+        intercept: bool = False,
+    ) -> None:
+        self._compose(Data.checked(A, y, sample_weight, intercept), loss, penalties, constraints, uncertainty)
+        composition.warn_of_idle_terms(self.penalties, self.constraints, self.data)
+
+    def _compose(self, data: Data, loss: Any, penalties: Any, constraints: Any, uncertainty: Any) -> None:
+        sets = (
+            []
+            if uncertainty is None
+            else [composition.of_kind(uncertainty, Uncertainty, "uncertainty", "ls.FrobeniusBall(0.1)")]
+        )
+        if loss is None:
+            loss = uncertainty.default_loss() if sets else SquaredLoss()
+        penalties, constraints = composition.as_penalties(penalties), composition.as_constraints(constraints)
+        given = [composition.of_kind(loss, Loss, "loss", "ls.Huber(1.0)"), *sets, *penalties, *constraints]
+        terms: list[Any] = [term.aligned(data) for term in composition.labelled(given)]
+        others = terms[1 + len(sets) :]
+        self.data, self.knobs = data, composition.knobs_of(terms)
+        self.loss: Loss = terms[0]
+        self.uncertainty: Uncertainty | None = terms[1] if sets else None
+        self.penalties: tuple[Term, ...] = tuple(others[: len(penalties)])
+        self.constraints: tuple[Term, ...] = tuple(others[len(penalties) :])
+        self.formulation = Formulation.of(data, self.loss, self.uncertainty, others)
+        self.partial_path: Path | None = None
+        self._engines: dict[bool, Engine] = {}
+        self._last: Outcome | None = None
+        self._lock = RLock()
+
+    @classmethod
+    def _composed(cls, *parts: Any) -> "Model":
+        model = cls.__new__(cls)
+        model._compose(*parts)
+        return model
+
+    def _parts(self) -> dict[str, Any]:
+        values = self.values()
+        return {
+            "data": self.data.with_y(values["y"]),
+            "loss": self.loss.given(values),
+            "penalties": [term.given(values) for term in self.penalties],
+            "constraints": [term.given(values) for term in self.constraints],
+            "uncertainty": self.uncertainty and self.uncertainty.given(values),
+        }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A solved cvxpy.Problem does not pickle, so the other side builds its own.
+        return Model._composed, tuple(self._parts().values())
+
+    def replace(self, **changes: Any) -> "Model":
+        """A model with another `loss`, `penalties`, `constraints`, `uncertainty` or `data`.
+
+        >>> ls.lasso(A, y, 1.0).replace(constraints=[ls.Nonnegative()])
+        Model(20×5: SquaredLoss(), L1(gamma=1.0), Nonnegative())
+        """
+        parts = self._parts()
+        if unknown := changes.keys() - parts.keys():
+            raise TypeError(f"cannot replace {', '.join(sorted(unknown))}; choose from {', '.join(parts)}")
+        return Model._composed(*(parts | changes).values())
+
+    @cached_property
+    def _textbook(self) -> TextbookProblem:
+        return TextbookProblem(self.formulation, self.values())
+
+    @property
+    def problem(self) -> Any:
+        """The cvxpy.Problem in the user's units, to print, extend or solve. `solve` leaves it untouched."""
+        return self._textbook.problem
+
+    @property
+    def x(self) -> Any:
+        """The cvxpy.Variable of `problem`."""
+        return self._textbook.variables["x"]
+
+    @property
+    def intercept(self) -> Any:
+        """The intercept's cvxpy.Variable in `problem`, or None."""
+        return self._textbook.variables.get("intercept")
+
+    @property
+    def y(self) -> Any:
+        """The cvxpy.Parameter that holds y in `problem`."""
+        return self._textbook.parameters["y"]
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The cvxpy.Parameters by name. A value set on one is also the default for `solve` and `sweep`."""
+        return {name: self._textbook.parameters[name] for name in self.knobs}
+
+    def values(self, **overrides: Any) -> dict[str, Any]:
+        """The checked value of y and of each parameter (None if it has none yet), after these overrides."""
+        values = {name: knob.value for name, knob in self.knobs.items()} | {"y": self.data.y}
+        if "_textbook" in self.__dict__:
+            current = {name: parameter.value for name, parameter in self._textbook.parameters.items()}
+            overrides = {name: v for name, v in current.items() if not np.array_equal(v, values[name])} | overrides
+        return values | {name: self._checked(name, value) for name, value in overrides.items() if value is not None}
+
+    def _checked(self, name: str, value: Any) -> Any:
+        self._require_known(name)
+        if name == "y":
+            return inputs.vector(value, "y", self.data.m, self.data.rows, of="rows", fill=False)
+        return self.knobs[name].check(value, name, self.data)
+
+    def _require_known(self, name: str) -> None:
+        if name != "y" and name not in self.knobs:
+            raise ValueError(f"this model has no parameter {name!r}; it has {', '.join([*self.knobs, 'y'])}")
+
+    def complete_values(self, **overrides: Any) -> dict[str, Any]:
+        """As `values`, but every parameter must have one."""
+        return _complete(self.values(**overrides))
+
+    def objective(self, x: Any, intercept: float = 0.0, **parameters: Any) -> float:
+        """The objective at any x, whether or not it meets the constraints.
+
+        >>> ls.lasso(None, [3, 1], gamma=2).objective([1, 1])
+        6.0
+        """
+        values = self.complete_values(**parameters)
+        return sum(self.formulation.term_values(self.data.per_column(x, "x", fill=False), intercept, values).values())
+
+    @contextmanager
+    def engine(self, reduce: bool = True) -> Iterator[Engine]:
+        """The scaled data and compiled problems, for one thread at a time."""
+        with self._lock, threads_for(self.data):
+            self.data.require_unchanged()
+            if reduce not in self._engines:
+                self._engines[reduce] = Engine(self.formulation, reduce)
+            yield self._engines[reduce]
+
+    def solve(
+        self,
+        *,
+        solver: str | None = None,
+        solver_options: Mapping[str, Any] | None = None,
+        polish: bool = True,
+        reduce: bool = True,
+        tolerance: float = 1e-6,
+        **parameters: Any,
+    ) -> Solution:
+        """Solve, with these values of the parameters or of `y` for this call only.
+
+        The answer is certified to `tolerance`, or a `SolveError` is raised. `polish=False` returns
+        the solver's own point with its error reported, not enforced; `reduce=False` gives the
+        solver all the rows and columns.
+
+        >>> ls.ridge(None, [2, 4]).solve(gamma=1, solver="SCS").x
+        array([1., 2.])
+        """
+        settings = _settings(solver, solver_options, polish, reduce, tolerance)
+        values = self.complete_values(**parameters)
+        with self.engine(reduce) as engine:
+            is_default = solver is None and not solver_options and polish and reduce
+            last, self._last = self._last, None
+            carry = is_default and last is not None and _is_nudge(last.values, values)
+            outcome = solve_point(Run(engine, settings, last), values, carry)
+            self._last = outcome if is_default else None
+            return solutions(engine.scaling, [outcome])[0]
+
+    def sweep(
+        self,
+        *,
+        solver: str | None = None,
+        solver_options: Mapping[str, Any] | None = None,
+        polish: bool = True,
+        reduce: bool = True,
+        tolerance: float = 1e-6,
+        points: int = 50,
+        progress: bool = True,
+        **grids: Any,
+    ) -> Path:
+        """Solve for each value of a parameter or each row of `y`; several keywords give their product.
+
+        A keyword with one number fixes that parameter, and one with None gets `points` values
+        chosen from where its path starts. With no grid at all, the parameters that have no value
+        are swept, or else the first strength or bound. After a failure or an interrupt, the points
+        already solved are in the exception's `path` and in `partial_path`.
+
+        >>> path = ls.lasso(None, [3, -1]).sweep(points=4)
+        >>> path.values["gamma"]
+        array([3.   , 0.3  , 0.03 , 0.003])
+        """
+        settings = _settings(solver, solver_options, polish, reduce, tolerance)
+        fixed, swept = self.grids(points, **grids)
+        roles = {name: knob.role for name, knob in self.knobs.items()}
+        with self.engine(reduce) as engine:
+            try:
+                return sweep(Run(engine, settings), fixed, swept, roles, progress)
+            except BaseException as error:
+                self.partial_path = getattr(error, "path", None)
+                raise
+
+    def grids(self, points: int = 50, **grids: Any) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+        """What `sweep` makes of its keywords: the fixed values, and the list of values for each swept name."""
+        given: dict[str, Any] = {}
+        for name, grid in grids.items():
+            self._require_known(name)
+            given[name] = grid if grid is None else _grid_points(grid, name, self.data)
+        fixed = self.values(**{name: grid for name, grid in given.items() if not isinstance(grid, list)})
+        wanted = {name: grid for name, grid in given.items() if grid is None or isinstance(grid, list)}
+        if not wanted:
+            wanted = dict.fromkeys(self._names_to_sweep(fixed, given))
+        if "y" in wanted and wanted["y"] is None:
+            raise ValueError("y has no default grid; give one right-hand side in each row of a matrix")
+        total = prod(inputs.count(points, "points") if grid is None else len(grid) for grid in wanted.values())
+        inputs.refuse_huge(total, self.data.m + 3 * self.data.n, f"a sweep over {', '.join(wanted)}")
+        swept = {name: [self._checked(name, value) for value in grid] for name, grid in wanted.items() if grid}
+        # Each default grid is made with the other swept parameters at their weakest.
+        weakest = {name: min(grid, key=np.sum) for name, grid in swept.items()}
+        weakest |= {
+            name: _WEAKEST[self.knobs[name].role] for name in wanted.keys() - swept.keys() if fixed[name] is None
+        }
+        values = _complete(fixed | weakest)
+        for name in wanted.keys() - swept.keys():
+            with self.engine() as engine:
+                swept[name] = [
+                    self._checked(name, v) for v in default_grid(engine, name, self.knobs[name].role, values, points)
+                ]
+        return fixed, {name: swept[name] for name in wanted}
+
+    def _names_to_sweep(self, values: Mapping[str, Any], fixed: Mapping[str, Any]) -> list[str]:
+        free = [name for name in self.knobs if name not in fixed]
+        if fixed and not free:
+            raise ValueError(f"sweep needs a list of values for {' or '.join(fixed)}; for one value use solve")
+        if not free:
+            raise ValueError("this model has no parameter to sweep; for many right-hand sides use sweep(y=Y)")
+        main = (Role.STRENGTH, Role.BOUND, Role.FIT_BOUND)
+        return [name for name in free if values[name] is None] or [
+            min(free, key=lambda k: self.knobs[k].role not in main)
+        ]
+
+    def __repr__(self) -> str:
+        values = self.values()
+        terms = [self.loss, *composition.listed(self.uncertainty), *self.penalties, *self.constraints]
+        extras = ["intercept"] * self.data.intercept + ["sample_weight"] * (self.data.sample_weight is not None)
+        return f"Model({self.data.m}×{self.data.n}: {', '.join([*(repr(t.given(values)) for t in terms), *extras])})"
+
+
+_WEAKEST = {Role.STRENGTH: 0.0, Role.RATIO: 0.5, Role.LEVEL: 1.0} | dict.fromkeys(
+    (Role.BOUND, Role.FIT_BOUND, Role.THRESHOLD), 1e100
+)
+
+
+def _complete(values: dict[str, Any]) -> dict[str, Any]:
+    if missing := [name for name, value in values.items() if value is None]:
+        raise ValueError(f"no value for {', '.join(missing)}: give it to the model or to this call, as {missing[0]}=…")
+    return values
+
+
+def _settings(solver: Any, options: Any, polish: Any, reduce: Any, tolerance: Any) -> Settings:
+    if options is not None and not isinstance(options, Mapping):
+        raise TypeError(f"solver_options must be a dict, not {options!r}")
+    if not (tolerance := inputs.scalar(tolerance, "tolerance")):
+        raise ValueError("tolerance must be positive, not 0")
+    solver = None if solver is None else known_solver(solver)
+    return Settings(
+        solver, dict(options or {}), inputs.flag(polish, "polish"), inputs.flag(reduce, "reduce"), tolerance
+    )
+
+
+def _grid_points(grid: Any, name: str, data: Data) -> Any:
+    """A list of the points of a grid, or the value itself if it is only one."""
+    if isinstance(grid, range) and len(grid) > inputs.MOST_POINTS:
+        inputs.refuse_huge(len(grid), 1, f"the grid of {name}")
+    grid = list(grid) if isinstance(grid, Iterator) else grid
+    array = inputs.numbers(grid, name)
+    if array.ndim == 0 or (name == "y" and array.ndim == 1):
+        return grid if array.ndim == 0 or inputs.is_labelled(grid) else array
+    if not array.shape[0]:
+        raise ValueError(f"the grid of {name} is empty")
+    inputs.refuse_huge(array.shape[0], 1, f"the grid of {name}")
+    if name == "y" and array.shape[1] != data.m:
+        raise ValueError(
+            f"y must have one right-hand side of {data.m} entries in each row, not shape {array.shape}; transpose it?"
+        )
+    if inputs.is_labelled(grid) and array.ndim == 2:
+        return [row for _, row in grid.iterrows()]
+    return list(grid) if isinstance(grid, list | tuple) else list(array)
+
+
+def _is_nudge(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
+    """Whether the parameters moved, but only as a slider moves them."""
+    moved = [(old[name], value) for name, value in new.items() if value is not old[name]]
+    if not all(
+        isinstance(a, float) and isinstance(b, float) and a < 2 * b < 4 * a or np.array_equal(a, b) for a, b in moved
+    ):
+        return False
+    return any(isinstance(a, float) and a != b for a, b in moved)

@@ -1,0 +1,200 @@
+"""What `solve` and `sweep` return."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+
+from . import inputs
+from .arrays import Array, read_only
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SHOWN = 12  # rows of a printed table
+
+
+class Duals(Mapping[str, Any]):
+    """Each term's multiplier by name. A long one may be stored as the function that makes it."""
+
+    def __init__(self, entries: Mapping[str, Any]) -> None:
+        self._entries = entries
+
+    def __getitem__(self, name: str) -> Any:
+        entry = self._entries[name]
+        entry = entry() if callable(entry) else entry
+        return read_only(entry) if isinstance(entry, np.ndarray) else entry
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+class _Record:
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Through the constructor, which makes the arrays read-only again.
+        return type(self), tuple(getattr(self, item.name) for item in fields(self))  # type: ignore[arg-type]
+
+
+def _predictions(A: Any, X: Array, intercepts: Any, columns: inputs.Labels) -> Array:
+    """A @ x + intercept for each row x of X, one to a column."""
+    return inputs.matrix(A, "A", X.shape[1], columns) @ X.T + intercepts
+
+
+def _aligned(rows: Sequence[Sequence[str]], total: int) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  " + "  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)) for row in rows]
+    return "\n".join(lines + [f"  … {total} in all"] * (total > SHOWN))
+
+
+def brief(value: Any) -> str:
+    """A parameter's value in a few characters."""
+    return f"<{np.size(value)} values>" if np.ndim(value) else f"{value:.6g}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution(_Record):
+    """One solved problem, in the user's units.
+
+    `residual` is Ax + intercept − y. `optimality` is our own bound on the relative error of
+    `objective`, and `certificate` says of which kind. `duals` has each term's multiplier by name.
+    `solver` produced the point, after the calls listed in `attempts`. For a model with a budget or
+    a fit bound, `equivalent_gamma` is the strength at which the penalised form has the same x.
+
+    >>> fit = ls.lasso(None, [3, -1, 0.5], gamma=1).solve()
+    >>> fit.x, fit.support, fit.objective
+    (array([2., 0., 0.]), array([0]), 3.125)
+    """
+
+    x: Array
+    intercept: float
+    objective: float
+    residual: Array
+    duals: Duals
+    optimality: float
+    certificate: str
+    solver: str
+    polished: bool
+    attempts: tuple[str, ...]
+    parameters: Mapping[str, Any]
+    equivalent_gamma: float | None
+    columns: inputs.Labels
+
+    def __post_init__(self) -> None:
+        self.x.flags.writeable = self.residual.flags.writeable = False
+
+    @property
+    def support(self) -> Array:
+        """The positions of the nonzero coefficients."""
+        return np.flatnonzero(self.x)
+
+    def predict(self, A: Any) -> Array:
+        """A @ x + intercept for new rows. A data frame's columns are matched by name."""
+        return _predictions(A, self.x[None], self.intercept, self.columns)[:, 0]
+
+    def to_pandas(self) -> "pd.Series":
+        """The coefficients, indexed by column name."""
+        import pandas as pd
+
+        return pd.Series(self.x, index=self.columns and list(self.columns), name="x", copy=True)
+
+    def __repr__(self) -> str:
+        settings = "".join(f", {name}={brief(value)}" for name, value in self.parameters.items())
+        shown = range(len(self.x)) if len(self.x) <= SHOWN else self.support
+        rows = [[str(self.columns[j]) if self.columns else f"x[{j}]", f"{self.x[j]:.6g}"] for j in shown[:SHOWN]]
+        rows += [["intercept", f"{self.intercept:.6g}"]] * bool(self.intercept)
+        return (
+            f"Solution by {self.solver}{settings}: objective {self.objective:.6g}, {len(self.support)} of "
+            f"{len(self.x)} nonzero, {self.certificate} {self.optimality:.0e}\n{_aligned(rows, len(shown))}"
+        ).rstrip()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Path(_Record, Sequence[Solution]):
+    """The solutions of a sweep, in the order given. Axis 0 of every array counts the points.
+
+    `values` has each swept parameter's value at each point. With several keywords the last varies
+    fastest, and `shape` holds their lengths.
+
+    >>> path = ls.lasso(None, [3, -1]).sweep(gamma=[2, 0.5])
+    >>> path.x
+    array([[ 1. ,  0. ],
+           [ 2.5, -0.5]])
+    >>> path.values["gamma"], path[0].objective
+    (array([2. , 0.5]), 4.5)
+    """
+
+    solutions: tuple[Solution, ...]
+    values: Mapping[str, Array]
+    shape: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        for array in self.values.values():
+            array.flags.writeable = False
+
+    def __len__(self) -> int:
+        return len(self.solutions)
+
+    @overload
+    def __getitem__(self, index: int) -> Solution: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Path": ...
+    def __getitem__(self, index: int | slice) -> "Solution | Path":
+        if not isinstance(index, slice):
+            return self.solutions[index]
+        kept = self.solutions[index]
+        return Path(kept, {name: array[index] for name, array in self.values.items()}, (len(kept),))
+
+    def _each(self, name: str) -> Array:
+        return read_only(np.array([getattr(solution, name) for solution in self.solutions]))
+
+    @property
+    def x(self) -> Array:
+        return self._each("x")
+
+    @property
+    def intercept(self) -> Array:
+        return self._each("intercept")
+
+    @property
+    def objective(self) -> Array:
+        return self._each("objective")
+
+    @property
+    def optimality(self) -> Array:
+        return self._each("optimality")
+
+    @property
+    def solver(self) -> tuple[str, ...]:
+        return tuple(solution.solver for solution in self.solutions)
+
+    @property
+    def columns(self) -> inputs.Labels:
+        return self.solutions[0].columns if self.solutions else None
+
+    def predict(self, A: Any) -> Array:
+        """The predictions for new rows, of shape (points, rows)."""
+        return _predictions(A, self.x, self.intercept, self.columns).T
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """The coefficients, with a row for each point, indexed by the swept values (by position for vectors)."""
+        import pandas as pd
+
+        levels = {name: array if array.ndim == 1 else np.arange(len(self)) for name, array in self.values.items()}
+        index = pd.MultiIndex.from_arrays(list(levels.values()), names=list(levels))
+        index = index if len(levels) > 1 else index.get_level_values(0)
+        return pd.DataFrame(self.x, index=index, columns=self.columns and list(self.columns), copy=True)
+
+    def __repr__(self) -> str:
+        rows = [[*self.values, "objective", "nonzero", "optimality", "solver"]]
+        for i in np.unique(np.linspace(0, len(self) - 1, min(len(self), SHOWN)).round().astype(int)):
+            fit = self.solutions[i]
+            swept = [brief(array[i]) for array in self.values.values()]
+            rows.append([*swept, f"{fit.objective:.6g}", str(len(fit.support)), f"{fit.optimality:.0e}", fit.solver])
+        return f"Path of {len(self)} points\n{_aligned(rows, len(self))}"

@@ -1,0 +1,1 @@
+"""check → scale → reduce → conic solver → polish → certify → map back, for any list of pieces."""

@@ -1,0 +1,97 @@
+"""Our own measure of a point's error, from the data alone.
+
+For any multipliers u in the domains of the conjugates, and any solution x*,
+
+    objective(x) − objective(x*)  ≤  Σ gap(z, u)  +  rᵀ(x − x*),      r = Σ Dᵀu,
+
+where gap is the Fenchel–Young gap of a block. What rounding can explain is forgiven entry by
+entry, in z and in r, so the bound is exact for data that differ from the user's in the last digits.
+"""
+
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+
+from ..arrays import EPS, TINY, Array, largest, norm
+from .maps import Selection
+from .problem import DUAL_ROUNDING, PRIMAL_ROUNDING, Point, Problem
+
+GAP = "duality gap"
+CONDITIONS = "optimality conditions"
+SOLVER_MULTIPLIERS = "solver's multipliers"
+
+RESOLUTION = 16 * EPS  # of the measure itself
+LARGEST_DENSE_BOUND = 4e6  # entries
+
+
+@dataclass(frozen=True, slots=True)
+class Certificate:
+    error: float
+    kind: str
+    objective: float
+
+
+def certify(problem: Problem, point: Point, *, quick: bool = False, unchecked: float = 0.0) -> Certificate:
+    """The relative error of a point. If `quick`, it is infinite unless r vanishes to rounding.
+
+    `unchecked` is the gap that the solver may have left in terms whose own gap we cannot compute.
+    """
+    x, objective, size, gap, violation, multipliers = point.x, 0.0, 0.0, 0.0, 0.0, []
+    for block, guess, u in zip(problem.blocks, point.z, point.u, strict=True):
+        function, weight, z = block.function, block.weight, block.z(x)
+        sizes = None
+        if block.fits_data or (z != guess).any():
+            sizes = block.row_sizes(x)
+            rounding = PRIMAL_ROUNDING * sizes
+            if block.fits_data and (np.abs(z) <= rounding).all():
+                z = np.zeros(len(z))
+            else:
+                z = np.minimum(np.maximum(guess, z - rounding), z + rounding)
+        u = function.nearest_multiplier(u, weight)
+        multipliers.append(u)
+        value = function.value(z, weight)
+        objective, size, gap = objective + value, size + abs(value), gap + function.gap(z, u, weight)
+        if function.is_constraint:
+            # A row with no offset has no size of its own, and takes that of x.
+            sizes = np.where(block.c != 0, block.row_sizes(x) if sizes is None else sizes, 0.0)
+            sizes += (block.c == 0) * block.D.row_norms * max(largest(x), 1e-3) + TINY
+            violation = max(violation, function.violation(z, weight, sizes))
+    exact = problem.is_exact
+    if size == 0 and exact:  # nothing is lower, whatever the multipliers
+        return Certificate(violation + RESOLUTION, GAP, objective)
+    kind, force = GAP if exact else SOLVER_MULTIPLIERS, problem.force(multipliers)
+    if largest(force) > DUAL_ROUNDING * problem.data_force(multipliers):
+        excess = np.maximum(np.abs(force) - DUAL_ROUNDING * problem.force_sizes(multipliers), 0.0)
+        if excess.any():
+            if quick:
+                return Certificate(inf, kind, objective)
+            bounded, estimated = _leak(problem, x, np.copysign(excess, force), size)
+            gap += bounded + estimated
+            kind = CONDITIONS if estimated and exact else kind
+    if not exact:
+        gap, size = gap + unchecked, size + 1e-10
+    error = max(gap / size, violation) + RESOLUTION
+    return Certificate(error if error == error else inf, kind, objective)
+
+
+def _leak(problem: Problem, x: Array, r: Array, objective: float) -> tuple[float, float]:
+    """A bound on rᵀ(x − x*) along the directions in which the objective confines x*, and an estimate for the rest.
+
+    No block can exceed the objective at x*, so ‖z/reach‖ ≤ 1 there as it is here. Stacking the
+    k matrices D/reach into M gives ‖M(x − x*)‖ ≤ 2√k, and r = Mᵀv gives the bound 2√k·‖v‖.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        reaches = [(b.D, b.function.reach(objective, np.float64(1) * b.weight, len(b.c))) for b in problem.blocks]
+        confining = [D.scaled(np.nan_to_num(1 / reach), 1.0) for D, reach in reaches if np.isfinite(reach).any()]
+    rows = sum(D.shape[0] for D in confining)
+    if confining and rows * problem.size <= LARGEST_DENSE_BOUND:
+        M = np.vstack([D.dense(np.arange(problem.size)) for D in confining])
+        units = np.where(M.any(axis=0), np.linalg.norm(M, axis=0), 1.0)
+        v, _, rank, _ = np.linalg.lstsq((M / units).T, r / units, rcond=1e-14)
+        rest = r - M.T @ v if rank < problem.size else np.zeros(len(r))
+        rest[np.abs(rest) <= 1e-12 * largest(r)] = 0.0
+    else:
+        diagonal = np.sqrt(sum((D.column_norms**2 for D in confining if isinstance(D, Selection)), np.zeros(len(r))))
+        v, rest = r[diagonal > 0] / diagonal[diagonal > 0], r * (diagonal == 0)
+    return 2 * np.sqrt(len(confining)) * norm(v), norm(rest) * max(norm(x), 1e-3)

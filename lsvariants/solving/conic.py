@@ -1,0 +1,104 @@
+"""Call a CVXPY solver, on a problem that is compiled once for each shape."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from ..builder import SolverProblem
+from .problem import Point, Problem
+
+FAR = 1e5  # the largest offset or weight that a solver is shown, where a larger one changes nothing
+KEPT_PROBLEMS = 6
+
+
+@cache
+def installed_solvers() -> tuple[str, ...]:
+    return tuple(cp.installed_solvers())
+
+
+def known_solver(name: Any) -> str:
+    if not isinstance(name, str):
+        raise TypeError(f"solver must be a name such as 'CLARABEL', not {name!r}")
+    if name.upper() not in ("CLARABEL", "SCS") and name.upper() not in installed_solvers():
+        raise ValueError(f"solver {name!r} is unknown or not installed; use one of {', '.join(installed_solvers())}")
+    return name.upper()
+
+
+def accepts(problem: Any, solver: str) -> bool:
+    """Whether the solver can take this cvxpy.Problem's cones."""
+    try:
+        problem.get_problem_data(solver, solver_opts={})
+    except cp.SolverError:
+        return False
+    return True
+
+
+def _our_options(solver: str, precise: bool, polished: bool) -> dict[str, Any]:
+    """`polished` means that the solver need only find the faces; `precise`, that an earlier attempt fell short."""
+    if solver == "CLARABEL":
+        tolerances = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-10 if precise else 1e-9)
+        return {"direct_solve_method": "qdldl"} | ({} if polished and not precise else tolerances)
+    if solver == "SCS":
+        tolerance = 1e-5 if polished and not precise else 1e-9
+        return {"eps_abs": tolerance, "eps_rel": tolerance, "max_iters": 20_000 if polished else 100_000}
+    return {}
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """Which solver to call, and how."""
+
+    solver: str
+    options: Mapping[str, Any]
+    polished: bool
+    precise: bool = False
+    warm: bool = False  # the last solve was the previous point of this sweep
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    status: str
+    point: Point | None
+
+
+class Compiled:
+    """The compiled problems of one model."""
+
+    def __init__(self) -> None:
+        self._problems: dict[Any, SolverProblem] = {}
+
+    def solve(self, problem: Problem, request: Request) -> Reply:
+        key = request.solver, SolverProblem.signature(problem.blocks)
+        built = self._problems.pop(key, None) or SolverProblem(problem.blocks, problem.size)
+        self._problems = dict(list(self._problems.items())[1 - KEPT_PROBLEMS :]) | {key: built}
+        built.assign(problem.blocks, FAR)
+        options = _our_options(request.solver, request.precise, request.polished)
+        if "eps" in request.options:  # SCS's older spelling of both tolerances
+            options = {name: value for name, value in options.items() if not name.startswith("eps_")}
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # we judge the accuracy ourselves
+                # A warm Clarabel reuses no iterates, only the last call's options and scaling.
+                warm = request.warm and request.solver != "CLARABEL"
+                built.problem.solve(solver=request.solver, warm_start=warm, **(options | dict(request.options)))
+        except cp.SolverError:
+            if accepts(built.problem, request.solver):
+                return Reply(cp.SOLVER_ERROR, None)
+            suitable = ", ".join(solver for solver in installed_solvers() if accepts(built.problem, solver))
+            raise ValueError(
+                f"solver {request.solver!r} cannot solve this kind of problem; use one of {suitable}"
+            ) from None
+        status = built.problem.status
+        if status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE, cp.USER_LIMIT) or built.x.value is None:
+            return Reply(status, None)
+        multipliers = [
+            np.zeros(len(b.c)) if u is None else u for b, u in zip(problem.blocks, built.multipliers(), strict=True)
+        ]
+        if not all(np.isfinite(vector).all() for vector in (built.x.value, *multipliers)):
+            return Reply(cp.SOLVER_ERROR, None)
+        return Reply(status, problem.point(np.array(built.x.value), multipliers))

@@ -1,0 +1,75 @@
+"""Which solution to return where the problem leaves a choice."""
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.sparse.linalg import LinearOperator, lsmr
+
+from ..arrays import EPS, Array
+from .maps import Dense, Selection
+from .problem import Point, Problem
+
+LARGEST_DENSE = 2e6  # entries
+
+
+def without_idle_entries(problem: Problem, point: Point) -> Point:
+    """Start from zero the entries that only their own bounds and penalties see, as under a zero column of A."""
+    idle = np.ones(problem.size, dtype=bool)
+    for block in problem.blocks:
+        if block.fits_data or block.function.tails or not isinstance(block.D, Selection):
+            idle &= block.D.column_norms == 0
+    if not idle.any():
+        return point
+    multipliers = [
+        u * (block.D.magnitudes.dot(1.0 * idle) == 0) for block, u in zip(problem.blocks, point.u, strict=True)
+    ]
+    return problem.point(np.where(idle, 0.0, point.x), multipliers)
+
+
+def least_norm(problem: Problem, x: Array, n: int) -> Array | None:
+    """If the loss is all there is and has many minimisers, the one whose first n entries are least in the user's units."""
+    first, *others = problem.blocks
+    if first.function.is_constraint or any(b.function.is_constraint or np.any(b.weight) for b in others):
+        return None
+    units, D = problem.x_units[:n], first.D
+    if isinstance(D, Selection) or problem.size > n + 1:
+        return None
+    if not isinstance(D, Dense) and D.shape[0] * D.shape[1] > LARGEST_DENSE:
+        return _iterated(sparse.csc_array(D.matrix), x, units)
+    full = D.dense(np.arange(problem.size)) * np.reshape(np.asarray(first.weight) > 0, (-1, 1))
+    M, extra = full[:, :n], full[:, n:]
+    share = np.linalg.lstsq(extra, M)[0]  # the intercept takes what it can of each column, at no cost
+    M = M - extra @ share
+    # Columns in no dependency keep their entries, or mixed units would turn rounding into a direction.
+    dependent = (1 - np.square(_row_space(M)).sum(axis=0) > 1e-13).nonzero()[0]
+    if not dependent.size:
+        return None
+    dependent = dependent[np.argsort(units[dependent], kind="stable")]
+    rows, shortest = _row_space(M[:, dependent]), x.copy()
+    shortest[dependent] = 0.0
+    if len(rows):
+        Q, R, order = linalg.qr((rows / units[dependent]).T, mode="economic", pivoting=True)
+        shortest[dependent] = Q @ linalg.solve_triangular(R, (rows @ x[dependent])[order], trans="T") / units[dependent]
+    shortest[n:] += share @ (x - shortest)[:n]
+    return shortest
+
+
+def _row_space(M: Array) -> Array:
+    _, values, Vt = np.linalg.svd(M, full_matrices=False)
+    return Vt[values > 16 * EPS * np.sqrt(M.shape[1]) * max(values[0], 1.0)]
+
+
+def _iterated(D: sparse.csc_array, x: Array, units: Array) -> Array | None:
+    """The same for a large sparse matrix: LSMR from zero stays in the row space."""
+    n = len(units)
+    M, extra = D[:, :n] @ sparse.diags_array(1 / units), D[:, n:].toarray()
+    inverse = np.linalg.pinv(extra)
+
+    def centred(v: Array) -> Array:
+        return v - extra @ (inverse @ v)
+
+    operator = LinearOperator(M.shape, lambda v: centred(M @ v), lambda v: M.T @ centred(v), dtype=float)
+    own = x[:n] * units
+    shortest, stop = lsmr(operator, operator @ own, atol=1e-15, btol=1e-15, conlim=0, maxiter=max(10 * n, 1000))[:2]
+    if stop == 7 or np.linalg.norm(shortest) >= np.linalg.norm(own) * (1 - 1e-13):
+        return None
+    return np.append(shortest / units, x[n:] + inverse @ (M @ (own - shortest)))

@@ -1,0 +1,242 @@
+"""Solve one point: carry the last one forward if allowed, else call a solver, polish, and try harder."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from math import inf
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from ..errors import InaccurateError, InfeasibleError, UnboundedError
+from ..formulation import Formulation
+from ..terms.pieces import Values
+from .certify import Certificate, certify
+from .conic import Compiled, Reply, Request
+from .degenerate import least_norm, without_idle_entries
+from .polish import Polished, polish
+from .problem import Point, Problem
+from .reframe import Frame
+from .scaling import Scaling
+from .working_set import WorkingSet
+
+CONTINUATION = "continuation"
+WHITEN_ON_RETRY = (False, True, True, False)
+LARGE = 20_000  # rows; past this a certified point is not worth a second solve to make its zeros exact
+
+
+@dataclass(frozen=True)
+class Settings:
+    solver: str | None = None
+    solver_options: Mapping[str, Any] = field(default_factory=dict)
+    polish: bool = True
+    reduce: bool = True
+    tolerance: float = 1e-6
+
+
+@dataclass(slots=True)
+class Outcome:
+    """A point of the scaled problem, with all that is known about it."""
+
+    problem: Problem
+    values: Values
+    point: Point
+    certificate: Certificate
+    solver: str
+    polished: bool
+    attempts: tuple[str, ...] = ()
+
+
+class Engine:
+    """What is kept between the solves of one model: the scaled data and the compiled problems."""
+
+    def __init__(self, formulation: Formulation, reduce: bool) -> None:
+        self.formulation, self.scaling, self.compiled = formulation, Scaling(formulation, reduce), Compiled()
+
+
+class Run:
+    """One call of `solve` or `sweep`. Whatever a point learns from the last one lives here, and ends with it."""
+
+    def __init__(self, engine: Engine, settings: Settings, last: Outcome | None = None) -> None:
+        self.engine, self.settings, self.last = engine, settings, last
+        self.working_set: WorkingSet | None = None
+        self._steady_for = self._bold_failures = 0
+        self._warm = False
+
+    def solve(self, values: Values, carry: bool) -> Outcome:
+        problem, settings = self.engine.scaling.problem(values), self.settings
+        outcome = None
+        if carry and settings.solver is None and settings.polish and problem.is_exact:
+            outcome = self._carried(problem, values)
+        outcome = outcome or self._solved(problem, values)
+        self.last = self._shortest(outcome) if outcome.polished else outcome
+        return self.last
+
+    def _carried(self, problem: Problem, values: Values) -> Outcome | None:
+        start = problem.point(np.zeros(problem.size)) if self.last is None else _reweighted(self.last, problem)
+        result = polish(problem, start, _steps_worth_a_solve(problem), steady=self._steady_for > 0)
+        if self._steady_for:
+            self._steady_for -= 1
+        elif result is None or result.steady:  # the bold gait failed: rest it, for longer each time
+            self._steady_for, self._bold_failures = 2**self._bold_failures - 1, self._bold_failures + 1
+        else:
+            self._bold_failures = 0
+        if result is None or not result.settled or result.certificate.error > self.settings.tolerance:
+            return None
+        return Outcome(problem, values, result.point, result.certificate, CONTINUATION, True)
+
+    def _solved(self, problem: Problem, values: Values) -> Outcome:
+        settings, attempts = self.settings, []
+        best: Outcome | None = None
+        patient = settings.polish and problem.is_exact and sum(len(block.c) for block in problem.blocks) < LARGE
+        for solver, status, candidate in self._attempts(problem, values):
+            attempts.append(f"{solver}: {status}")
+            if candidate is not None and (best is None or _better(candidate, best, settings.tolerance)):
+                best = candidate
+            if best is None:
+                continue
+            good = best.certificate.error <= settings.tolerance
+            if not settings.polish or good and (best.polished or not patient or len(attempts) >= 3):
+                break
+        if best is not None:
+            best.attempts = tuple(attempts)
+            if best.certificate.error <= settings.tolerance or not settings.polish:
+                return best
+        reached = "no point" if best is None else f"an error of {best.certificate.error:.1e}"
+        raise InaccurateError(
+            f"could not certify a solution to {settings.tolerance:g}: the solvers reached {reached} "
+            f"({'; '.join(dict.fromkeys(attempts))}). The best point, if any, is this error's `best`; "
+            "a larger tolerance= accepts it.",
+            best,
+        )
+
+    def _attempts(self, problem: Problem, values: Values) -> Iterator[tuple[str, str, Outcome | None]]:
+        """Ever more determined attempts, each recentred on the best point so far."""
+        settings, polishing = self.settings, self.settings.polish and problem.is_exact
+        solvers = [settings.solver] if settings.solver else ["CLARABEL", "SCS"]
+        centre, least = problem.point(np.zeros(problem.size)), inf
+        for solver in solvers:
+            options = settings.solver_options if solver == solvers[0] else {}
+            request, radius = Request(solver, options, polishing, warm=self._warm), 1.0
+            for whiten in (None, *WHITEN_ON_RETRY)[: None if solver == solvers[0] else 3]:
+                frame = None if whiten is None else Frame(problem, centre, radius, whiten)
+                if frame is None:
+                    reply, candidate = self._first_reply(problem, values, request)
+                else:
+                    reply, candidate = (
+                        Compiled().solve(frame.problem, replace(request, precise=True, warm=False)),
+                        None,
+                    )
+                    reply, radius = (
+                        replace(reply, point=reply.point and frame.restored(reply.point)),
+                        frame.radius,
+                    )
+                self._warm = frame is None and reply.status == cp.OPTIMAL
+                if reply.point is None:
+                    self._raise_if_hopeless(problem, reply.status, request)
+                else:
+                    candidate = candidate or self._finished(problem, values, reply, solver, frame)
+                    if candidate.certificate.error <= max(least, 1.0) or least == inf:
+                        centre, least = candidate.point, candidate.certificate.error
+                yield solver, reply.status, candidate
+            if polishing and not settings.solver and solver == solvers[0]:
+                origin = problem.point(np.zeros(problem.size))
+                yield (
+                    CONTINUATION,
+                    "from zero",
+                    _outcome(problem, values, polish(problem, origin, _patience(problem)), CONTINUATION),
+                )
+
+    def _first_reply(self, problem: Problem, values: Values, request: Request) -> tuple[Reply, Outcome | None]:
+        """The solver's answer on a working set, grown until it holds all that matters."""
+        if self.settings.reduce and self.working_set is None:
+            self.working_set = WorkingSet(problem)
+        working = self.working_set
+        while working is not None and working.is_useful:
+            reply = self.engine.compiled.solve(working.restricted(problem), request)
+            if reply.point is None:
+                working.take_all()
+                break
+            point = working.extended(problem, reply.point)
+            if not working.grow(problem, point):
+                return replace(reply, point=point), None
+            if request.polished and not self.settings.solver:  # the polish may find the few that are missing
+                result = polish(problem, point, _steps_worth_a_solve(problem) // 3)
+                if result is not None and result.settled:
+                    return replace(reply, point=point), _outcome(problem, values, result, request.solver)
+        return self.engine.compiled.solve(problem, request), None
+
+    def _finished(self, problem: Problem, values: Values, reply: Reply, solver: str, frame: Frame | None) -> Outcome:
+        """The solver's point or its polished form, whichever certifies better."""
+        assert reply.point is not None
+        polished = None
+        if self.settings.polish and problem.is_exact:
+            start = without_idle_entries(problem, reply.point)
+            result = polish(problem, start, _patience(problem), frame.stiffness if frame else 1.0)
+            polished = _outcome(problem, values, result, solver)
+            if polished is not None and polished.polished and polished.certificate.error < 1e-12:
+                return polished
+        unchecked = 1e-9 * (frame.value_unit if frame else 1.0) if reply.status == cp.OPTIMAL else inf
+        raw = Outcome(problem, values, reply.point, certify(problem, reply.point, unchecked=unchecked), solver, False)
+        return polished if polished is not None and polished.certificate.error <= raw.certificate.error else raw
+
+    def _raise_if_hopeless(self, problem: Problem, status: str, request: Request) -> None:
+        if status in (cp.UNBOUNDED, cp.UNBOUNDED_INACCURATE) and not problem.is_exact:
+            raise UnboundedError("the objective has no lower bound; check your own penalties")
+        if "infeasible" in status and is_infeasible(problem):
+            raise InfeasibleError("no x meets the constraints")
+
+    def _shortest(self, outcome: Outcome) -> Outcome:
+        problem = outcome.problem
+        x = least_norm(problem, outcome.point.x, self.engine.formulation.data.n)
+        if x is None:
+            return outcome
+        point = replace(outcome.point, x=x)
+        certificate = certify(problem, point, quick=True)
+        if certificate.error > 1e-12:
+            result = polish(problem, point, 20)
+            if result is None or not result.settled:
+                return outcome
+            point, certificate = result.point, result.certificate
+        return replace(outcome, point=point, certificate=certificate)
+
+
+def is_infeasible(problem: Problem) -> bool:
+    """Whether the constraints alone, with no objective to upset the solver, are found to conflict."""
+    blocks = [block for block in problem.blocks if block.function.is_constraint]
+    return bool(blocks) and Compiled().solve(problem.with_blocks(blocks), Request("CLARABEL", {}, False)).status in (
+        cp.INFEASIBLE,
+        cp.INFEASIBLE_INACCURATE,
+    )
+
+
+def _outcome(problem: Problem, values: Values, result: Polished | None, solver: str) -> Outcome | None:
+    return result and Outcome(problem, values, result.point, result.certificate, solver, result.settled)
+
+
+def _better(candidate: Outcome, best: Outcome, tolerance: float) -> bool:
+    return candidate.certificate.error < best.certificate.error
+
+
+def _reweighted(last: Outcome, problem: Problem) -> Point:
+    """The last point with each multiplier scaled as its weight was, so that it lies on the same faces."""
+    multipliers = []
+    for old, new, u in zip(last.problem.blocks, problem.blocks, last.point.u, strict=True):
+        if new.weight is not old.weight:
+            u = u.copy()
+            u[: len(u) - new.function.tails * new.function.is_constraint] *= new.weight / (
+                old.weight + (old.weight == 0)
+            )
+        multipliers.append(u)
+    return Point(last.point.x, last.point.z, multipliers)
+
+
+def _steps_worth_a_solve(problem: Problem) -> int:
+    """About as many Newton steps as cost what a conic solve does."""
+    rows = sum(len(block.c) for block in problem.blocks)
+    return 25 if rows > LARGE and problem.entries < 20 * rows else min(40 + problem.entries // 150, 3000)
+
+
+def _patience(problem: Problem) -> int:
+    worth = _steps_worth_a_solve(problem)
+    return worth if worth <= 25 else max(worth, min(100 + 10 * problem.size, 500))

@@ -1,0 +1,237 @@
+"""Solve  H·p + Eᵀλ = −g,  E·p = e,  the equality-constrained least-squares problem of one face.
+
+H may be singular and the rows of E dependent. A slight regularisation then turns the answer into
+a very long step along the direction in which the face has no optimum, which the caller cuts short
+at the first kink; and where the step is merely not unique, into the shortest one.
+"""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+from scipy.sparse.linalg import splu
+
+from ..arrays import EPS, Array, Matrix, norm
+from ..functions.curvature import Curvature
+from .basis import BandedBasis, Basis
+from .maps import Dense, Map, Selection
+
+REGULARISATION = 1e-11
+RAY = 1e8  # the length of a step that has no end
+
+Curved: TypeAlias = list[tuple[Map, Curvature]]
+Solver: TypeAlias = Callable[[Array, Array], tuple[Array, Array]]
+
+
+def _refined(apply: Callable[[Array], Array], invert: Callable[[Array], Array], right: Array, times: int = 1) -> Array:
+    """Solve with a regularised inverse, and take the regularisation back out."""
+    solution = invert(right)
+    for _ in range(times):
+        solution += invert(right - apply(solution))
+    return solution
+
+
+def _lu(matrix: Array) -> Callable[[Array], Array]:
+    factors, order, _ = lapack.dgetrf(matrix.T, overwrite_a=True)
+    return lambda right: lapack.dgetrs(factors, order, right)[0]
+
+
+def _is_diagonal(D: Map, curvature: Curvature, basis: Basis) -> bool:
+    return isinstance(D, Selection) and curvature.fold is None and not isinstance(basis, BandedBasis)
+
+
+def _diagonal_parts(D: Map, curvature: Curvature, basis: Basis) -> tuple[Array, Array | None]:
+    """The diagonal Λ and the rows W with DᵀHD = Λ − WᵀW, for a selection D."""
+    assert isinstance(D, Selection)
+    columns, values = D.columns[: curvature.rows], D.values[: curvature.rows]
+    diagonal = np.bincount(columns, curvature.height * values**2, basis.size)[basis.free]
+    if curvature.direction is None:
+        return diagonal, None
+    entries = np.sqrt(curvature.height) * curvature.direction * values
+    if curvature.groups is None:
+        return diagonal, np.bincount(columns, entries, basis.size)[basis.free][None]
+    position = np.full(basis.size, -1)
+    position[basis.free] = np.arange(len(basis.free))
+    rows = ((entries != 0) & (position[columns] >= 0)).nonzero()[0]
+    labels = curvature.groups.labels[rows]
+    ranks = np.cumsum(np.diff(labels, prepend=-1) > 0)
+    W = np.zeros((ranks[-1] if rows.size else 0, len(basis.free)))
+    W[ranks - 1, position[columns[rows]]] = entries[rows]
+    return diagonal, W
+
+
+def _hessian(curved: Curved, basis: Basis) -> Array:
+    k, H = len(basis.free), None
+    diagonal = np.zeros(k)
+    for D, curvature in curved:
+        if _is_diagonal(D, curvature, basis):
+            entries, W = _diagonal_parts(D, curvature, basis)
+            diagonal += entries
+            if W is None:
+                continue
+            part = -W.T @ W
+        elif isinstance(D, Dense) and type(basis) is Basis and curvature.is_uniform:
+            part = D.gram(basis.free, curvature.rows)
+            if curvature.direction is not None:
+                along = basis.pull(D, np.append(curvature.direction, np.zeros(D.shape[0] - curvature.rows)))
+                part -= along[:, None] * along
+            if curvature.height != 1:
+                part *= curvature.height
+        else:
+            L = curvature.root(basis.matrix(D))
+            part = L.T @ L
+        H = part if H is None else np.add(H, part, out=H)
+    H = np.zeros((k, k)) if H is None else H
+    H.reshape(-1)[:: k + 1] += diagonal
+    return H
+
+
+def dense_solver(curved: Curved, basis: Basis, E: Array) -> Solver:
+    k = len(basis.free)
+    full_rows = len(E) + sum(curvature.rows for D, curvature in curved if not _is_diagonal(D, curvature, basis))
+    if k > 2 * full_rows + 50:
+        return _low_rank_solver(curved, basis, E)
+    H = _hessian(curved, basis)
+    sizes = np.maximum(H.diagonal(), 1.0)
+    if not len(E):
+        shifted = H.copy()
+        shifted.reshape(-1)[:: k + 1] += REGULARISATION * sizes
+        factor, failed = lapack.dpotrf(shifted.T, lower=True, overwrite_a=True, clean=False)
+        if not failed:
+            return lambda g, e: (_refined(H.dot, lambda r: lapack.dpotrs(factor, r, lower=True)[0], -g), e)
+    units = 1 / np.sqrt(sizes)
+    lengths = np.sqrt(np.square(E) @ np.square(units))
+    units = np.concatenate([units, 1 / np.where(lengths > 0, lengths, 1.0)])
+    K = np.zeros((len(units), len(units)))
+    K[:k, :k], K[k:, :k], K[:k, k:] = H, E, E.T
+    K *= units
+    K *= units[:, None]
+    shifted = K.copy()
+    diagonal = shifted.reshape(-1)[:: len(K) + 1]
+    diagonal[:k] += REGULARISATION
+    diagonal[k:] -= REGULARISATION
+    invert = _lu(shifted)
+
+    def solve(g: Array, e: Array) -> tuple[Array, Array]:
+        solution = units * _refined(K.dot, invert, units * np.concatenate([-g, e]))
+        return solution[:k], solution[k:]
+
+    return solve
+
+
+def _low_rank_solver(curved: Curved, basis: Basis, E: Array) -> Solver:
+    """For many unknowns and few full rows U: eliminate p from [[Λ, Uᵀ], [U, −C]] (Woodbury).
+
+    C is 1 for a row that adds its square to H, −1 for one that subtracts it, and 0 for a pin.
+    """
+    k = len(basis.free)
+    diagonal, stack = np.zeros(k), [(E, 0.0)]
+    for D, curvature in curved:
+        if _is_diagonal(D, curvature, basis):
+            entries, W = _diagonal_parts(D, curvature, basis)
+            diagonal += entries
+            stack += [] if W is None else [(W, -1.0)]
+        else:
+            stack.append((curvature.root(basis.matrix(D)), 1.0))
+    U, C = (
+        np.vstack([rows for rows, _ in stack]),
+        np.concatenate([np.full(len(rows), sign) for rows, sign in stack]),
+    )
+    inverse = 1 / np.where(diagonal > 0, diagonal * (1 + REGULARISATION), REGULARISATION)
+    if not len(U):
+        return lambda g, e: (_refined(diagonal.__mul__, inverse.__mul__, -g), e)
+    rooted = U * np.sqrt(inverse)
+    capacitance = rooted @ rooted.T
+    sizes = np.where(capacitance.diagonal() > 0, np.minimum(capacitance.diagonal(), 1.0), 1.0)
+    capacitance.reshape(-1)[:: len(U) + 1] += C + (C == 0) * np.maximum(
+        REGULARISATION * sizes, 10 * EPS * capacitance.diagonal()
+    )
+    invert_small = _lu(capacitance)
+
+    def apply(v: Array) -> Array:
+        return np.concatenate([diagonal * v[:k] + v[k:] @ U, U @ v[:k] - C * v[k:]])
+
+    def invert(right: Array) -> Array:
+        lower = invert_small(U @ (inverse * right[:k]) - right[k:])
+        return np.concatenate([inverse * (right[:k] - lower @ U), lower])
+
+    return _augmented(apply, invert, k, k + len(U), refinements=1)
+
+
+def _augmented(
+    apply: Callable[[Array], Array], invert: Callable[[Array], Array], k: int, size: int, refinements: int
+) -> Solver:
+    """A solver from a system whose unknowns are p, then λ, then any others."""
+
+    def solve(g: Array, e: Array) -> tuple[Array, Array]:
+        solution = _refined(apply, invert, np.concatenate([-g, e, np.zeros(size - k - len(e))]), refinements)
+        return solution[:k], solution[k : k + len(e)]
+
+    return solve
+
+
+def sparse_solver(curved: Curved, basis: Basis, E: Matrix, careful: bool) -> Solver:
+    k = len(basis.free)
+    H, stack = sparse.csr_array((k, k)), [(E, 0.0)]
+    for D, curvature in curved:
+        L, W = curvature.sparse_parts(sparse.csr_array(D.matrix)[:, basis.free])
+        counts = np.diff(L.indptr).astype(float)
+        if counts @ counts <= 30 * L.nnz or k <= 2000:  # LᵀL stays sparse, or is small
+            H = H + L.T @ L
+        else:
+            stack.append((L[counts > 0], 1.0))
+        stack.append((W[np.diff(W.indptr) > 0], -1.0))
+    U = sparse.vstack([rows for rows, _ in stack], format="csr")
+    C = np.concatenate([np.full(rows.shape[0], sign) for rows, sign in stack])
+    K = sparse.block_array([[H, U.T], [U, sparse.diags_array(-C)]], format="csc")
+    # Pins that end in different columns are independent, and a long stretch of them is too
+    # ill-conditioned to bear any regularisation.
+    last = E.sorted_indices().indices[E.indptr[1:] - 1] if np.diff(E.indptr).all() else np.zeros(2)
+    independent = len(np.unique(last)) == len(last)
+    definite = bool((H.diagonal() > 0).all() and (C >= 0).all() and not careful and (not independent or not E.shape[0]))
+    slight = 1e-15 if careful else REGULARISATION
+    on_pins = 0.0 if independent else 1e-9 if definite else slight
+    shifted = K + sparse.diags_array(np.append(slight * np.maximum(H.diagonal(), 1.0), -on_pins * (C == 0)))
+    if K.shape[0] <= 6000 and K.nnz > 20 * K.shape[0]:  # the factors would fill in anyway
+        invert = _lu(shifted.toarray())
+    elif definite:
+        invert = splu(shifted.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve
+    else:
+        invert = splu(shifted.tocsc()).solve
+    return _augmented(K.dot, invert, k, K.shape[0], refinements=2)
+
+
+def _range(matrix: Array, full: bool = False) -> tuple[Array, Array, Array, Array]:
+    """U, the singular values that rounding cannot explain, Vᵀ, and the remaining rows of Vᵀ."""
+    U, values, Vt = np.linalg.svd(matrix, full_matrices=full and len(matrix) < matrix.shape[1])
+    rank = np.count_nonzero(values > 8 * EPS * np.sqrt(matrix.shape[1]) * values.max(initial=0))
+    return U[:, :rank], values[:rank], Vt[:rank], Vt[rank:]
+
+
+def orthogonal_solver(curved: Curved, basis: Basis, E: Array, g_noise: float, e_noise: float) -> Solver:
+    """The slow and accurate way, by singular values: H = LᵀL is never formed, so its condition is not squared."""
+    k = len(basis.free)
+    L = np.vstack([np.zeros((0, k)), *(curvature.root(basis.matrix(D)) for D, curvature in curved)])
+    units = 1 / np.maximum(np.linalg.norm(L, axis=0), 1.0)
+    L, E = L * units, E * units
+    lengths = np.where(E.any(axis=1), np.linalg.norm(E, axis=1), 1.0)
+    left, pin_values, pinned, loose = _range(E / lengths[:, None], full=True)
+    _, values, bent, _ = _range(L @ loose.T)
+
+    def solve(g: Array, e: Array) -> tuple[Array, Array]:
+        g, e = g * units, e / lengths
+        p = (e @ left / pin_values) @ pinned
+        slope = loose @ (g + (L @ p) @ L)
+        along = bent @ slope
+        p -= ((along / values**2) @ bent) @ loose
+        multipliers = -left @ (pinned @ (g + (L @ p) @ L) / pin_values)
+        flat, unmet = slope - along @ bent, e - left @ (e @ left)
+        if norm(flat) > g_noise + 100 * EPS * norm(slope):
+            p -= RAY * (flat - (bent @ flat) @ bent) @ loose / norm(flat)
+        if norm(unmet * lengths) > e_noise + 100 * EPS * norm(e):
+            multipliers += RAY * unmet / norm(unmet)
+        return p * units, multipliers / lengths
+
+    return solve

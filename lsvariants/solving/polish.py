@@ -1,0 +1,169 @@
+"""From a point near a solution to the solution itself, for any list of blocks.
+
+Guess each block's face, take a Newton step on those faces, and change the faces whose limits the
+step crosses. There are two gaits. The bold one takes the whole step and acts on every crossing at
+once; it needs a handful of steps when it works, but can go round in circles. The steady one stops
+at the first crossing, so it follows a path on which the optimality conditions hold for data that
+move from where we were to where we are. That path always arrives, even for a linear program.
+"""
+
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+
+from ..arrays import EPS, NO_ROWS, Array, largest
+from ..functions import Face
+from ..functions.base import NO_CROSSINGS, Crossings
+from .certify import Certificate, certify
+from .newton import NewtonSystem, Step
+from .problem import PRIMAL_ROUNDING, Point, Problem
+from .snap import snapped
+
+POLISHED = 3e-13  # the error at which we stop
+NEARLY_POLISHED = 1e-9  # or this, if further steps gain nothing
+ENDLESS = 1e5  # a step this much longer than x or u means that the face has no optimum
+BOLD_STEPS = 40
+
+
+@dataclass(slots=True)
+class Polished:
+    point: Point
+    certificate: Certificate
+    settled: bool  # whether the faces were found, so that the zeros are exact
+    steps: int
+    steady: bool
+
+
+def polish(
+    problem: Problem, start: Point, budget: int, stiffness: float = 1.0, steady: bool = False
+) -> Polished | None:
+    """The best point that `budget` steps reach from `start`, if they reach any face's optimum."""
+    faces = [
+        block.function.locate(z, u, block.weight, stiffness)
+        for block, z, u in zip(problem.blocks, start.z, start.u, strict=True)
+    ]
+    with np.errstate(all="ignore"):
+        walks = [] if steady else [_Walk(problem, start.x, faces, steady=False).run(min(budget, BOLD_STEPS))]
+        if not (walks and walks[0].settled):
+            walks.append(_Walk(problem, start.x, faces, steady=True).run(budget - sum(walk.steps for walk in walks)))
+        steps, last = sum(walk.steps for walk in walks), walks[-1]
+        if last.settled:
+            walk = last.tidied()
+            return Polished(walk.point(), walk.certificate, True, steps, last.steady)
+        reached = [(certify(problem, walk.best), walk.best) for walk in walks if walk.best is not None]
+    if not reached:
+        return None
+    certificate, point = min(reached, key=lambda pair: pair[0].error)
+    return Polished(point, certificate, False, steps, True)
+
+
+class _Walk:
+    def __init__(self, problem: Problem, x: Array, faces: list[Face], steady: bool, careful: bool = False) -> None:
+        self.problem, self.x, self.faces, self.steady, self.careful = problem, x, faces, steady, careful
+        self.steps, self.settled = 0, False
+        self.best: Point | None = None
+        self.certificate = Certificate(inf, "", inf)
+        self.unit_rows = [block.D.row_norms for block in problem.blocks]
+
+    def point(self) -> Point:
+        return Point(self.x, [face.z for face in self.faces], [face.u for face in self.faces])
+
+    def run(self, budget: int) -> "_Walk":
+        system, repeats, last_length, seen = None, 0, inf, set()
+        while self.steps < budget:
+            self.steps += 1
+            try:
+                system = system or NewtonSystem(self.problem, self.faces, self.x, self.careful)
+                step = system.step(self.x, self.faces)
+            except (np.linalg.LinAlgError, RuntimeError):  # a singular factor, or one that is not finite
+                break
+            length, scale = largest(step.x - self.x), largest(self.x)
+            if not length < 1e40:
+                break
+            bends = any(face.bends for face in self.faces)
+            if self._advance(system, step, length, scale):
+                system, repeats, last_length = None, 0, inf
+                if not self.steady and not bends:
+                    state = hash(tuple(np.sign(face.z).tobytes() + face.pinned.tobytes() for face in self.faces))
+                    if state in seen and len(seen) > 3:
+                        break
+                    seen.add(state)
+                continue
+            # The whole step stayed on the faces. Newton's method squares the error that is left.
+            if (not bends or length <= 1e-6 * scale or not length) and self._certified():
+                break
+            repeats += not bends or length > last_length / 4 or length <= 1e-9 * scale
+            if repeats == (6 if bends else 3):
+                if self.careful:
+                    self.best = self.point()
+                    break
+                self.careful, system, repeats = True, None, 0
+            system, last_length = None if bends else system, length
+        return self
+
+    def _certified(self) -> bool:
+        self.x = snapped(self.problem, self.faces, self.x)
+        self.best, previous = self.point(), self.certificate.error
+        self.certificate = certify(self.problem, self.best, quick=True)
+        error = self.certificate.error
+        self.settled = error <= POLISHED or previous / 2 <= error <= NEARLY_POLISHED
+        return self.settled
+
+    def _advance(self, system: NewtonSystem, step: Step, length: float, scale: float) -> bool:
+        """Move along the step, and say whether any face changed."""
+        faces, blocks = self.faces, self.problem.blocks
+        z_slack = PRIMAL_ROUNDING / 2 * (scale + min(length, 1.0))
+        hits = [face.hits(dz, z_slack * rows) for face, dz, rows in zip(faces, step.dz, self.unit_rows, strict=True)]
+        any_hit = any(limits.size for limits, _ in hits)
+        steady = self.steady or length > ENDLESS * (1 + scale)
+        releases = [NO_CROSSINGS] * len(faces)
+        if not any_hit and self._fits_exactly(step, scale):
+            step.du = [-face.u for face in faces]
+        elif self.steady or not any_hit:  # a bold walk drops what has the wrong sign before it adds anything
+            system.complete(step)
+            force = self.problem.data_force([face.u for face in faces]) or max(largest(face.u) for face in faces)
+            releases = [face.releases(du, 8 * EPS * force) for face, du in zip(faces, step.du, strict=True)]
+        changed = any_hit or any(limits.size for limits, _ in releases)
+        if changed and not steady and system.pins:
+            steady = max(map(largest, step.du)) > ENDLESS * (1 + max(largest(face.u) for face in faces))
+        if changed and steady:
+            fraction = min(float(fractions.min()) for limits, fractions in hits + releases if limits.size)
+            hits, releases = [_first(c, fraction) for c in hits], [_first(c, fraction) for c in releases]
+            step = Step(
+                self.x + fraction * (step.x - self.x),
+                [fraction * d for d in step.dz],
+                [fraction * d for d in step.du],
+            )
+        self.x = step.x
+        self.faces = [
+            face.moved(dz, du, hit[0], released[0])
+            for face, dz, du, hit, released in zip(faces, step.dz, step.du, hits, releases, strict=True)
+        ]
+        return changed
+
+    def _fits_exactly(self, step: Step, scale: float) -> bool:
+        """Whether the step reaches an objective of zero. The multipliers are then only noise."""
+        first = self.problem.blocks[0]
+        if first.function.is_constraint or largest(self.faces[0].z + step.dz[0]) > 1e-13 * max(scale, largest(step.x)):
+            return False
+        moved = [face.z + dz for face, dz in zip(self.faces, step.dz, strict=True)]
+        return certify(self.problem, Point(step.x, moved, [face.u for face in self.faces]), quick=True).objective == 0
+
+    def tidied(self) -> "_Walk":
+        """This walk or, if it still certifies, one with everything pinned that is within rounding of a kink."""
+        margin = -1e-13 * max(largest(self.x), 1e-2)
+        near = [
+            NO_ROWS if block.fits_data else face.hits(np.zeros(len(rows)), margin * rows)[0]
+            for block, face, rows in zip(self.problem.blocks, self.faces, self.unit_rows, strict=True)
+        ]
+        if not any(limits.size for limits in near):
+            return self
+        faces = [face.moved(0 * face.z, 0 * face.u, hit, NO_ROWS) for face, hit in zip(self.faces, near, strict=True)]
+        tidy = _Walk(self.problem, self.x, faces, steady=False, careful=self.careful).run(4)
+        return tidy if tidy.settled else self
+
+
+def _first(crossings: Crossings, fraction: float) -> Crossings:
+    limits, fractions = crossings
+    return (limits[fractions <= fraction * (1 + 1e-9)], fractions) if limits.size else crossings

@@ -1,0 +1,116 @@
+"""Map outcomes back to the user's units, as Solutions."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, norm
+from ..functions import Epigraph
+from ..results import Duals, Solution
+from ..terms.bounds import Bound
+from ..terms.constraints import Box, Constraint
+from ..terms.pieces import evaluate
+from .engine import Outcome
+from .maps import Selection
+from .scaling import Scaling
+
+
+def solutions(scaling: Scaling, outcomes: Sequence[Outcome]) -> list[Solution]:
+    """All at once, so that the residuals are one matrix product."""
+    if not outcomes:
+        return []
+    data, n = scaling.formulation.data, scaling.formulation.data.n
+    long = np.array([outcome.point.x * outcome.problem.x_units for outcome in outcomes]) + 0.0
+    X, intercepts = long[:, :n], np.zeros(len(outcomes))
+    if data.intercept:
+        intercepts = (
+            long[:, n] + [scaling.y_shift(outcome.values["y"]) for outcome in outcomes] - X @ scaling.column_shift
+        )
+    residuals = X @ data.A.T
+    found = []
+    for outcome, x, intercept, residual in zip(outcomes, X, intercepts.tolist(), residuals, strict=True):
+        residual -= outcome.values["y"] - intercept if intercept else outcome.values["y"]
+        duals, strength = _duals(scaling, outcome, residual)
+        found.append(
+            Solution(
+                x=x,
+                intercept=intercept,
+                objective=float(outcome.certificate.objective * outcome.problem.value_unit),
+                residual=residual,
+                duals=Duals(duals),
+                optimality=float(outcome.certificate.error),
+                certificate=outcome.certificate.kind,
+                solver=outcome.solver,
+                polished=outcome.polished,
+                attempts=outcome.attempts,
+                parameters={name: value for name, value in outcome.values.items() if name != "y"},
+                equivalent_gamma=strength,
+                columns=data.columns,
+            )
+        )
+    return found
+
+
+def _duals(scaling: Scaling, outcome: Outcome, residual: Array) -> tuple[dict[str, Any], float | None]:
+    """Each term's dual, and the gamma that the last bound's multiplier stands for."""
+    duals, strength, start = {}, None, 0
+    for label, group in scaling.formulation.groups.items():
+        members, start = range(start, start + len(group)), start + len(group)
+        term = scaling.formulation.terms.get(label)
+        if isinstance(term, Bound):
+            duals[label] = multiplier = _bound_multiplier(scaling, outcome, members)
+            strength = term.equivalent_strength(multiplier, evaluate(term.level, outcome.values))
+        elif group and all(isinstance(piece.function, Epigraph) and piece.fits_data for piece in group):
+            duals[label] = np.array([-_multiplier(scaling, outcome, k)[-1] for k in members])
+        elif len(group) == 1 and group[0].fits_data:
+            duals[label] = _loss_gradient(scaling, outcome, members[0], residual)
+        elif len(group) == 1 and _by_row(scaling, members[0], term):
+            duals[label] = _multiplier(scaling, outcome, members[0])
+        else:
+            problem, n = outcome.problem, scaling.formulation.data.n
+            force = sum((problem.blocks[k].D.pull(outcome.point.u[k]) for k in members), np.zeros(problem.size))
+            duals[label] = (force * problem.value_unit / problem.x_units)[:n]
+    return duals, strength
+
+
+def _by_row(scaling: Scaling, k: int, term: Any) -> bool:
+    """Whether a piece's rows mean something to the user, as a constraint's or a difference's do."""
+    if isinstance(term, Constraint):
+        return scaling.pieces[k].function.is_exact and not isinstance(term, Box)
+    return not isinstance(scaling.maps[k], Selection) and not scaling.pieces[k].tails
+
+
+def _multiplier(scaling: Scaling, outcome: Outcome, k: int) -> Array:
+    return outcome.point.u[k] * (outcome.problem.value_unit / scaling.z_units(outcome.problem, k))
+
+
+def _bound_multiplier(scaling: Scaling, outcome: Outcome, members: range) -> float:
+    piece = scaling.pieces[members[-1]]
+    if not isinstance(piece.function, Epigraph):  # an ∞-norm ball, written as a box
+        return float(sum(_multiplier(scaling, outcome, k).sum() for k in members))
+    u = _multiplier(scaling, outcome, members[-1])
+    if isinstance(outcome.problem.blocks[members[-1]].function, Epigraph):
+        return max(-float(u[-1]), 0.0)
+    return piece.function.inner.dual_norm(u[:-1], evaluate(piece.weight, outcome.values))
+
+
+def _loss_gradient(scaling: Scaling, outcome: Outcome, k: int, residual: Array) -> Any:
+    """The subgradient of the loss with respect to the residual."""
+    affine, data, u = scaling.pieces[k].argument, scaling.formulation.data, _multiplier(scaling, outcome, k)
+    weights, compression = 1.0 if affine.row_weights is None else affine.row_weights, scaling.compressions[k]
+    if compression is None:
+        return (weights * u[: affine.rows]).reshape(-1, data.m).sum(axis=0)
+    z = outcome.point.z[k] * scaling.z_units(outcome.problem, k)
+    if z.any() and affine.parts["x"] is not data.A:
+        x = outcome.point.x[: data.n] * outcome.problem.x_units[: data.n]
+        residual = residual + affine.parts["x"] @ x - data.A @ x
+    if z.any():
+        # u is a multiple of z before and after the rotation. Made on demand, it costs no memory.
+        return partial(_multiple, norm(u) / norm(z), data.sample_weight, residual)
+    return weights * compression.unrotated(u)
+
+
+def _multiple(factor: float, weights: Array | None, residual: Array) -> Array:
+    return factor * (residual if weights is None else weights * residual)

@@ -1,0 +1,126 @@
+"""What every term states: its parameters, and its pieces."""
+
+import re
+from copy import copy
+from dataclasses import dataclass, field, fields
+from enum import Enum
+from typing import Any, Self, TypeVar, dataclass_transform
+
+from .. import inputs
+from ..data import Data
+from .pieces import Piece, Ref, Values
+
+T = TypeVar("T")
+
+
+class Role(Enum):
+    """What a parameter does, which tells a sweep where to start and which way to go."""
+
+    STRENGTH = "strength"  # multiplies a penalty
+    RATIO = "ratio"  # mixes two penalties
+    BOUND = "bound"  # limits the size of x
+    FIT_BOUND = "fit bound"  # limits the loss
+    THRESHOLD = "threshold"  # where a loss changes shape
+    LEVEL = "level"  # the right side of an equality
+
+
+@dataclass(frozen=True, eq=False)
+class Knob:
+    """A parameter's role and the value it was given, if any."""
+
+    role: Role
+    value: Any
+    per_column: bool = False
+
+    def check(self, value: Any, name: str, data: Data | None = None) -> Any:
+        if self.per_column and not isinstance(value, float) and not isinstance(inputs.kept(value, name), float):
+            if data is None:
+                return inputs.kept(value, name)
+            return data.per_column(value, name, nonnegative=True)
+        number = inputs.scalar(value, name, highest=1.0 if self.role is Role.RATIO else float("inf"))
+        if self.role is Role.THRESHOLD and number == 0:
+            raise ValueError(f"{name} must be positive, not 0")
+        return number
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Term:
+    """An immutable part of a model. `name` labels its dual and renames its first parameter."""
+
+    name: str | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if self.name is not None and not (isinstance(self.name, str) and self.name):
+            raise TypeError(f"name must be a nonempty string, not {self.name!r}")
+        for keyword, knob in self.knobs().items():
+            if knob.value is not None:
+                self._set(**{keyword: knob.check(knob.value, self.parameter_name(keyword))})
+        self.check()
+
+    def knobs(self) -> dict[str, Knob]:
+        """The fields that are parameters."""
+        return {}
+
+    def check(self) -> None:
+        """Check and privately copy the other fields, as far as that needs no data."""
+
+    def aligned(self, data: Data) -> Self:
+        """This term with its arrays checked against the data and put in the order of A's columns."""
+        return self
+
+    def pieces(self, data: Data) -> list[Piece]:
+        raise NotImplementedError
+
+    @property
+    def label(self) -> str:
+        return self.name or re.sub(r"(?<!^)(?=[A-Z])", "_", type(self).__name__).lower()
+
+    def parameter_name(self, keyword: str) -> str:
+        if self.name is None:
+            return keyword
+        return self.name if keyword == next(iter(self.knobs())) else f"{self.name}_{keyword}"
+
+    def parameter(self, keyword: str) -> Any:
+        return Ref(self.parameter_name(keyword))
+
+    def parameters(self) -> dict[str, Knob]:
+        """The parameters, under the names that `solve` and `sweep` take."""
+        return {self.parameter_name(keyword): knob for keyword, knob in self.knobs().items()}
+
+    def given(self, values: Values) -> Self:
+        """A copy whose parameters have these values, where there is one."""
+        names = {keyword: self.parameter_name(keyword) for keyword in self.knobs()}
+        return self.changed(**{keyword: values[name] for keyword, name in names.items() if name in values})
+
+    def changed(self, **changes: Any) -> Self:
+        """A copy with some fields replaced by values that are already checked."""
+        twin = copy(self)
+        twin._set(**changes)
+        return twin
+
+    def _set(self, **changes: Any) -> None:
+        self.__dict__.update(changes)
+
+    def _keep(self, *names: str, infinite: bool = False) -> None:
+        for name in names:
+            if getattr(self, name) is not None:
+                self._set(**{name: inputs.kept(getattr(self, name), name, infinite=infinite)})
+
+    def __repr__(self) -> str:
+        shown = {item.name: getattr(self, item.name) for item in sorted(fields(self), key=lambda f: f.kw_only)}
+        arguments = [f"{key}={_brief(value)}" for key, value in shown.items() if value is not None]
+        return f"{type(self).__name__}({', '.join(arguments)})"
+
+
+def _brief(value: Any) -> str:
+    if getattr(value, "shape", ()):
+        return f"<{'×'.join(map(str, value.shape))} array>"
+    if isinstance(value, tuple | list) and not all(isinstance(item, int) for item in value[:4]):
+        return f"<{len(value)} items>"
+    return getattr(value, "__name__", None) or repr(value)
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+def term(cls: type[T]) -> type[T]:
+    """Declare a term's fields. Arrays have no plain equality, and print at length."""
+    return dataclass(frozen=True, eq=False, repr=False)(cls)

@@ -1,0 +1,151 @@
+"""Constraints that bound a penalty or the loss: the other two forms of a trade-off."""
+
+from typing import Any, Self, cast
+
+import numpy as np
+
+from .. import inputs
+from ..data import Data
+from ..functions import Absolute, GroupNorm, Maximum
+from .base import Knob, Role, Term, term
+from .constraints import Constraint, at_most
+from .penalties import Penalty
+from .pieces import Affine, Derived, Piece, bounded
+
+
+@term
+class Bound(Constraint):
+    """measure(x) ≤ its first parameter."""
+
+    def measure(self, data: Data) -> list[Piece]:
+        """The bounded function, as the pieces of an objective."""
+        raise NotImplementedError
+
+    @property
+    def level(self) -> Any:
+        return self.parameter(next(iter(self.knobs())))
+
+    def pieces(self, data: Data) -> list[Piece]:
+        return bounded(self.measure(data), self.level, self.label)
+
+    def equivalent_strength(self, multiplier: float, level: float) -> float:
+        """The gamma at which the penalised form has the same solution."""
+        return multiplier
+
+
+@term
+class NormBall(Bound):
+    """‖x − center‖_p ≤ radius, for p = 1, 2 or inf.
+
+    >>> ls.Model(None, [3, 4], constraints=[ls.NormBall(1.0)]).solve().x.round(6)
+    array([0.6, 0.8])
+    """
+
+    radius: float | None = None
+    center: Any = 0.0
+    p: Any = 2
+
+    def knobs(self) -> dict[str, Knob]:
+        return {"radius": Knob(Role.BOUND, self.radius)}
+
+    def check(self) -> None:
+        if np.ndim(self.p) or self.p not in (1, 2, np.inf, "inf"):
+            raise ValueError(f"p must be 1, 2 or inf, not {self.p!r}")
+        self._set(p=float(self.p), center=inputs.kept(self.center, "center"))
+
+    def aligned(self, data: Data) -> Self:
+        return self.changed(center=data.per_column(self.center, "center"))
+
+    def measure(self, data: Data) -> list[Piece]:
+        norm = Absolute() if self.p == 1 else GroupNorm() if self.p == 2 else Maximum()
+        return [Piece(norm, Affine.of_x(1.0, data.n, self.center))]
+
+    def pieces(self, data: Data) -> list[Piece]:
+        if self.p < np.inf:
+            return super().pieces(data)
+        # As a box, whose active bounds are met exactly.
+        return [
+            at_most(
+                sign,
+                data.n,
+                Derived(f"{self.label}_{side}", np.add, (sign * self.center, self.level), (data.n,)),
+            )
+            for side, sign in (("lower", -1.0), ("upper", 1.0))
+        ]
+
+
+@term
+class _WithoutStrength(Term):
+    """A term made from a penalty's g(x) alone. The penalty's other parameters stay parameters."""
+
+    penalty: Penalty
+
+    def check(self) -> None:
+        if not isinstance(self.penalty, Penalty):
+            raise TypeError(f"penalty must be a penalty such as ls.L1(), not {self.penalty!r}")
+
+    def aligned(self, data: Data) -> Self:
+        return self.changed(penalty=self.penalty.aligned(data))
+
+    def parameters(self) -> dict[str, Knob]:
+        return {**super().parameters(), **dict(list(self.penalty.parameters().items())[1:])}
+
+    def given(self, values: Any) -> Self:
+        return super().given(values).changed(penalty=self.penalty.given(values))
+
+    def measure(self, data: Data) -> list[Piece]:
+        return self.penalty.scaled_pieces(data, 1.0)
+
+
+@term
+class Unscaled(_WithoutStrength):
+    """A penalty with strength 1 and no gamma, as the objective of a model with a `FitBound`.
+
+    >>> ls.Model(None, [3], penalties=[ls.Unscaled(ls.L1())]).solve().x.round(6)
+    array([2.])
+    """
+
+    @property
+    def label(self) -> str:
+        return self.name or self.penalty.label
+
+    def pieces(self, data: Data) -> list[Piece]:
+        return self.measure(data)
+
+
+@term
+class Budget(_WithoutStrength, Bound):
+    """g(x) ≤ budget, where g is a penalty without its gamma.
+
+    >>> ls.Model(None, [0, 4], constraints=[ls.Budget(ls.TotalVariation(), 1.0)]).solve().x.round(6)
+    array([1.5, 2.5])
+    """
+
+    budget: float | None = None
+
+    def knobs(self) -> dict[str, Knob]:
+        return {"budget": Knob(Role.BOUND, self.budget)}
+
+
+@term
+class FitBound(Bound):
+    """Moves the model's loss out of the objective, to loss ≤ bound; for the squared loss, ‖w‖₂ ≤ bound.
+
+    >>> ls.Model(None, [3], penalties=[ls.Unscaled(ls.L1())], constraints=[ls.FitBound(1)]).solve().x.round(6)
+    array([2.])
+    """
+
+    bound: float | None = None
+    # The model fills these in, since only it knows its loss and uncertainty.
+    misfit = cast(tuple[Piece, ...], ())
+    squared = False
+
+    def knobs(self) -> dict[str, Knob]:
+        return {"bound": Knob(Role.FIT_BOUND, self.bound)}
+
+    def measure(self, data: Data) -> list[Piece]:
+        return list(self.misfit)
+
+    def equivalent_strength(self, multiplier: float, level: float) -> float:
+        # g + μ‖w‖ is stationary where ½‖w‖² + (‖w‖/μ)·g is.
+        return (level if self.squared else 1.0) / multiplier if multiplier else np.inf

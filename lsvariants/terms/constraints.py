@@ -1,0 +1,211 @@
+"""Constraints on x."""
+
+from dataclasses import KW_ONLY
+from typing import Any, Self
+
+import numpy as np
+
+from .. import inputs
+from ..arrays import Matrix
+from ..data import Data
+from ..functions import GroupNorm, Nonpositive, Zero
+from .base import Knob, Role, Term, term
+from .matrices import differences
+from .pieces import Affine, Piece, selection
+
+
+@term
+class Constraint(Term):
+    """A set in which x must lie."""
+
+
+def at_most(matrix: Matrix, n: int, bound: Any = 0.0) -> Piece:
+    """The piece matrix @ x ≤ bound."""
+    return Piece(Nonpositive(), Affine.of_x(matrix, n, bound))
+
+
+@term
+class Nonnegative(Constraint):
+    """x ≥ 0.
+
+    >>> ls.Model(None, [1, -2], constraints=[ls.Nonnegative()]).solve().x
+    array([1., 0.])
+    """
+
+    def pieces(self, data: Data) -> list[Piece]:
+        return [at_most(-1.0, data.n)]
+
+
+@term
+class Box(Constraint):
+    """lower ≤ x ≤ upper. Each is one number or one per column, and may be infinite.
+
+    >>> ls.Model(None, [5, -2], constraints=[ls.Box(-1, [3, np.inf])]).solve().x
+    array([ 3., -1.])
+    """
+
+    lower: Any = -np.inf
+    upper: Any = np.inf
+
+    def check(self) -> None:
+        self._set(
+            lower=-np.inf if self.lower is None else self.lower,
+            upper=np.inf if self.upper is None else self.upper,
+        )
+        self._keep("lower", "upper", infinite=True)
+
+    def aligned(self, data: Data) -> Self:
+        lower, upper = (data.per_column(getattr(self, side), side, infinite=True) for side in ("lower", "upper"))
+        if (crossed := np.flatnonzero((lower > upper) | (lower == np.inf) | (upper == -np.inf))).size:
+            j = crossed[0]
+            raise ValueError(f"the bounds are crossed at index {j}: lower is {lower[j]} and upper is {upper[j]}")
+        return self.changed(lower=lower, upper=upper)
+
+    def pieces(self, data: Data) -> list[Piece]:
+        pieces, apart = [], self.lower < self.upper
+        for function, sign, bound, used in [
+            (Nonpositive(), -1.0, self.lower, apart),
+            (Nonpositive(), 1.0, self.upper, apart),
+            (Zero(), 1.0, self.upper, ~apart),
+        ]:
+            if (columns := np.flatnonzero(used & (np.abs(bound) < inputs.LARGEST_ENTRY))).size:
+                pieces.append(
+                    Piece(function, Affine.of_x(selection(columns, data.n, sign), data.n, sign * bound[columns]))
+                )
+        return pieces
+
+
+@term
+class Simplex(Constraint):
+    """x ≥ 0 and Σ x_j = total.
+
+    >>> ls.Model(None, [1, 0.5, -1], constraints=[ls.Simplex()]).solve().x.round(6)
+    array([0.75, 0.25, 0.  ])
+    """
+
+    total: float | None = 1.0
+
+    def knobs(self) -> dict[str, Knob]:
+        return {"total": Knob(Role.LEVEL, self.total)}
+
+    def pieces(self, data: Data) -> list[Piece]:
+        total = Affine.of_x(np.ones((1, data.n)), data.n, self.parameter("total"))
+        return [at_most(-1.0, data.n), Piece(Zero(), total)]
+
+
+@term
+class Monotone(Constraint):
+    """x_1 ≤ x_2 ≤ …, or the reverse: isotonic regression.
+
+    >>> ls.Model(None, [1, 3, 2], constraints=[ls.Monotone()]).solve().x.round(6)
+    array([1. , 2.5, 2.5])
+    """
+
+    increasing: bool = True
+
+    def check(self) -> None:
+        inputs.flag(self.increasing, "increasing")
+
+    def pieces(self, data: Data) -> list[Piece]:
+        steps = differences((data.n,), 1)
+        return [at_most(-steps if self.increasing else steps, data.n)] if data.n > 1 else []
+
+
+@term
+class Cone(Constraint):
+    """Gx ≥ 0, a polyhedral cone.
+
+    >>> ls.Model(None, [1, 3], constraints=[ls.Cone([[1, -1]])]).solve().x.round(6)
+    array([2., 2.])
+    """
+
+    G: Any
+
+    def check(self) -> None:
+        self._set(G=inputs.kept(self.G, "G"))
+
+    def aligned(self, data: Data) -> Self:
+        return self.changed(G=data.acting_on_x(self.G, "G"))
+
+    def pieces(self, data: Data) -> list[Piece]:
+        return [at_most(-self.G, data.n)]
+
+
+def _per_row(value: Any, name: str, matrix: Any, **checks: bool) -> Any:
+    rows = 1 if matrix.ndim == 1 else matrix.shape[0]
+    labels = tuple(matrix.index.tolist()) if inputs.is_labelled(matrix) and matrix.ndim == 2 else None
+    return inputs.vector(value, name, rows, labels, of="rows in the constraint's matrix", **checks)
+
+
+@term
+class Equality(Constraint):
+    """Cx = d.
+
+    >>> ls.Model(None, [1, 3], constraints=[ls.Equality([1, 1], 2)]).solve().x.round(6) + 0
+    array([0., 2.])
+    """
+
+    C: Any
+    d: Any = 0.0
+
+    def check(self) -> None:
+        self._set(C=inputs.kept(self.C, "C"), d=inputs.kept(self.d, "d"))
+
+    def aligned(self, data: Data) -> Self:
+        return self.changed(C=data.acting_on_x(self.C, "C"), d=_per_row(self.d, "d", self.C))
+
+    def pieces(self, data: Data) -> list[Piece]:
+        return [Piece(Zero(), Affine.of_x(self.C, data.n, self.d))]
+
+
+@term
+class Inequality(Constraint):
+    """Gx ≤ h. A row with h = inf is no constraint.
+
+    >>> ls.Model(None, [2, 4], constraints=[ls.Inequality([[1, 1]], [4])]).solve().x.round(6)
+    array([1., 3.])
+    """
+
+    G: Any
+    h: Any = 0.0
+
+    def check(self) -> None:
+        self._set(G=inputs.kept(self.G, "G"), h=inputs.kept(self.h, "h", infinite=True))
+
+    def aligned(self, data: Data) -> Self:
+        G, h = data.acting_on_x(self.G, "G"), _per_row(self.h, "h", self.G, infinite=True)
+        if (h == -np.inf).any():
+            raise ValueError(f"h has -inf at index {h.argmin()}, which no x can meet")
+        return self.changed(G=G, h=h)
+
+    def pieces(self, data: Data) -> list[Piece]:
+        rows = np.flatnonzero(self.h < inputs.LARGEST_ENTRY)
+        return [at_most(self.G[rows], data.n, self.h[rows])] if rows.size else []
+
+
+@term
+class SecondOrderCone(Constraint):
+    """‖Fx + g‖₂ ≤ cᵀx + d.
+
+    >>> cone = ls.SecondOrderCone([[1, 0]], c=[0, 1])  # |x_1| ≤ x_2
+    >>> ls.Model(None, [3, 1], constraints=[cone]).solve().x.round(6)
+    array([2., 2.])
+    """
+
+    F: Any
+    _: KW_ONLY
+    g: Any = 0.0
+    c: Any = 0.0
+    d: float = 0.0
+
+    def check(self) -> None:
+        self._set(F=inputs.kept(self.F, "F"), d=inputs.scalar(self.d, "d", lowest=-np.inf))
+        self._keep("g", "c")
+
+    def aligned(self, data: Data) -> Self:
+        F = data.acting_on_x(self.F, "F")
+        return self.changed(F=F, g=_per_row(self.g, "g", self.F), c=data.per_column(self.c, "c"))
+
+    def pieces(self, data: Data) -> list[Piece]:
+        norm = Piece(GroupNorm(), Affine.of_x(self.F, data.n, -self.g))
+        return [norm.at_most(Affine.of_x(self.c[None], data.n, -self.d))]

@@ -1,0 +1,231 @@
+"""Penalties: gamma times a convex function of x."""
+
+from dataclasses import KW_ONLY
+from typing import Any, Self
+
+import numpy as np
+
+from .. import inputs
+from ..arrays import EPS, Matrix
+from ..data import Data
+from ..functions import Absolute, Function, GroupNorm, HalfSquare, Maximum
+from . import matrices
+from .base import Knob, Role, Term, term
+from .pieces import Affine, Derived, Piece
+
+
+@term
+class Penalty(Term):
+    """A subclass states `scaled_pieces`: the pieces of strength·g(x)."""
+
+    gamma: float | None = None
+
+    def knobs(self) -> dict[str, Knob]:
+        return {"gamma": Knob(Role.STRENGTH, self.gamma)}
+
+    def scaled_pieces(self, data: Data, strength: Any) -> list[Piece]:
+        raise NotImplementedError
+
+    def pieces(self, data: Data) -> list[Piece]:
+        return self.scaled_pieces(data, self.parameter("gamma"))
+
+
+def times(strength: Any, weights: Any, label: str) -> Any:
+    """strength·weights as one quantity."""
+    if weights is None:
+        return strength
+    if isinstance(strength, float):
+        return strength * weights
+    return Derived(f"{label}_weights", np.multiply, (strength, weights), weights.shape)
+
+
+@term
+class AffinePenalty(Penalty):
+    """gamma·φ(matrix @ (x − center)), with a weight for each row."""
+
+    _: KW_ONLY
+    weights: Any = None
+    matrix: Any = None
+    center: Any = None
+
+    def function(self) -> Function:
+        raise NotImplementedError
+
+    def check(self) -> None:
+        self._keep("weights", "matrix", "center")
+
+    def aligned(self, data: Data) -> Self:
+        matrix = weights = center = None
+        if self.matrix is not None:
+            matrix = data.acting_on_x(self.matrix, "matrix")
+        if self.weights is not None and matrix is None:
+            weights = data.per_column(self.weights, "penalty_weights", nonnegative=True)
+        elif self.weights is not None:
+            weights = inputs.vector(self.weights, "weights", matrix.shape[0], of="rows in matrix", nonnegative=True)
+        if self.center is not None:
+            center = data.per_column(self.center, "center")
+        return self.changed(matrix=matrix, weights=weights, center=center)
+
+    def scaled_pieces(self, data: Data, strength: Any) -> list[Piece]:
+        function, matrix = self.function(), 1.0 if self.matrix is None else self.matrix
+        offset = 0.0 if self.center is None else self.center if self.matrix is None else matrix @ self.center
+        argument = Affine.of_x(matrix, data.n, offset)
+        if function.separable:
+            return [Piece(function, argument, times(strength, self.weights, self.label))]
+        return [Piece(function, Affine(argument.rows, argument.parts, offset, self.weights), strength)]
+
+
+@term
+class Ridge(AffinePenalty):
+    """gamma·½ Σ weights_i·z_i² for z = matrix @ (x − center): ridge, Tikhonov, or a pull towards a prior.
+
+    >>> ls.Model(None, [2, 4], penalties=[ls.Ridge(1.0, center=[0, 2])]).solve().x.round(6)
+    array([1., 3.])
+    """
+
+    def function(self) -> Function:
+        return HalfSquare()
+
+
+@term
+class L1(AffinePenalty):
+    """gamma·Σ weights_i·|z_i| for z = matrix @ (x − center): the lasso, weighted or generalised.
+
+    >>> ls.Model(None, [3, -1], penalties=[ls.L1(2.0)]).solve().x.round(6)
+    array([1., 0.])
+    """
+
+    def function(self) -> Function:
+        return Absolute()
+
+
+@term
+class L2(AffinePenalty):
+    """gamma·‖weights∘z‖₂ for z = matrix @ (x − center). Unlike ridge it reaches zero at a finite gamma.
+
+    >>> ls.Model(None, [3, 4], penalties=[ls.L2(2.5)]).solve().x.round(6)
+    array([1.5, 2. ])
+    """
+
+    def function(self) -> Function:
+        return GroupNorm()
+
+
+@term
+class Linf(AffinePenalty):
+    """gamma·max weights_i·|z_i| for z = matrix @ (x − center), which makes the largest magnitudes equal.
+
+    >>> ls.Model(None, [4, -3, 1], penalties=[ls.Linf(3.0)]).solve().x.round(6)
+    array([ 2., -2.,  1.])
+    """
+
+    def function(self) -> Function:
+        return Maximum()
+
+
+@term
+class ElasticNet(Penalty):
+    """gamma·Σ weights_j·{(1 − l1_ratio)·½x_j² + l1_ratio·|x_j|}.
+
+    >>> ls.Model(None, [5, 0.5], penalties=[ls.ElasticNet(2.0, 0.5)]).solve().x.round(6)
+    array([2., 0.])
+    """
+
+    l1_ratio: float | None = 0.5
+    _: KW_ONLY
+    weights: Any = None
+
+    def knobs(self) -> dict[str, Knob]:
+        return {**super().knobs(), "l1_ratio": Knob(Role.RATIO, self.l1_ratio)}
+
+    def check(self) -> None:
+        self._keep("weights")
+
+    def aligned(self, data: Data) -> Self:
+        if self.weights is None:
+            return self
+        return self.changed(weights=data.per_column(self.weights, "penalty_weights", nonnegative=True))
+
+    def scaled_pieces(self, data: Data, strength: Any) -> list[Piece]:
+        factors, x = (strength, self.parameter("l1_ratio")), Affine.of_x(1.0, data.n)
+        shares = {
+            HalfSquare(): Derived(f"{self.label}_ridge", _complement_share, factors),
+            Absolute(): Derived(f"{self.label}_l1", np.multiply, factors),
+        }
+        return [Piece(function, x, times(share, self.weights, share.label)) for function, share in shares.items()]
+
+
+def _complement_share(strength: float, ratio: float) -> float:
+    return strength * (1 - ratio)
+
+
+@term
+class TotalVariation(Penalty):
+    """gamma·‖Dx‖₁, with D the differences of this `order`; order 2 gives piecewise-linear trends.
+
+    With `shape`, x is an image stored row by row, and D differences along each axis.
+    With `edges`, a list of pairs of columns, D differences along the edges of that graph.
+
+    >>> ls.Model(None, [0, 1, 5, 6], penalties=[ls.TotalVariation(2.0)]).solve().x.round(6)
+    array([1.5, 1.5, 4.5, 4.5])
+    """
+
+    order: int = 1
+    _: KW_ONLY
+    shape: Any = None
+    edges: Any = None
+
+    def check(self) -> None:
+        self._set(order=inputs.count(self.order, "order"))
+        if self.shape is not None and self.edges is not None:
+            raise ValueError("give shape or edges, not both")
+        if self.shape is not None:
+            self._set(shape=tuple(inputs.count(length, "each length in shape") for length in np.ravel(self.shape)))
+        if self.edges is not None:
+            pairs = list(self.edges.to_numpy() if inputs.is_labelled(self.edges) else self.edges)
+            if not all(np.shape(pair) == (2,) for pair in pairs):
+                raise ValueError("edges must be a list of pairs of columns")
+            self._set(edges=tuple(map(tuple, pairs)))
+
+    def aligned(self, data: Data) -> Self:
+        if self.shape is not None and np.prod(self.shape) != data.n:
+            raise ValueError(f"shape {self.shape} has {np.prod(self.shape)} cells, but x has {data.n} entries")
+        if self.edges is None:
+            return self
+        ends = matrices.column_positions((end for edge in self.edges for end in edge), "edges", data).reshape(-1, 2)
+        return self.changed(edges=ends[ends[:, 0] != ends[:, 1]])
+
+    def difference_matrix(self, n: int) -> Matrix:
+        if self.edges is None:
+            return matrices.differences(self.shape or (n,), self.order)
+        return matrices.graph_differences(self.edges, n, self.order)
+
+    def scaled_pieces(self, data: Data, strength: Any) -> list[Piece]:
+        D = self.difference_matrix(data.n)
+        # With too few entries to difference the penalty is zero, and keeps its parameter.
+        return [Piece(Absolute(), Affine.of_x(D if D.shape[0] else np.zeros((1, data.n)), data.n), strength)]
+
+
+@term
+class Quadratic(Penalty):
+    """gamma·½xᵀPx for a positive semidefinite P.
+
+    >>> ls.Model(None, [2, 2], penalties=[ls.Quadratic(1.0, P=[[1, 0], [0, 3]])]).solve().x.round(6)
+    array([1. , 0.5])
+    """
+
+    P: Any = None
+    rounding = EPS
+
+    def check(self) -> None:
+        self._set(rounding=matrices.rounding_of(self.P), P=inputs.kept(self.P, "P"))
+
+    def aligned(self, data: Data) -> Self:
+        return self.changed(P=matrices.square_matrix(self.P, "P", data))
+
+    def factor(self) -> Matrix:
+        """F with FᵀF = P."""
+        return matrices.psd_factor(self.P, "P", self.rounding)
+
+    def scaled_pieces(self, data: Data, strength: Any) -> list[Piece]:
+        return [Piece(HalfSquare(), Affine.of_x(self.factor(), data.n), strength)]

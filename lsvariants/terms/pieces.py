@@ -1,0 +1,142 @@
+"""The one form that every term takes: a list of pieces weight · φ(Dx − c)."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..arrays import Array, Matrix
+from ..functions import Absolute, Epigraph, Function
+
+Values = Mapping[str, Any]  # a value for each parameter, and for "y"
+
+
+@dataclass(frozen=True)
+class Ref:
+    """The value of the parameter with this name."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Derived:
+    """A value computed from parameters. CVXPY gets it as a Parameter of its own, which keeps products DPP."""
+
+    label: str
+    compute: Callable[..., Any]
+    inputs: tuple[Any, ...]
+    shape: tuple[int, ...] = ()
+
+
+def evaluate(quantity: Any, values: Values) -> Any:
+    """The number or array that a constant, a `Ref` or a `Derived` stands for."""
+    if isinstance(quantity, Ref):
+        return values[quantity.name]
+    if isinstance(quantity, Derived):
+        return quantity.compute(*(evaluate(part, values) for part in quantity.inputs))
+    return quantity
+
+
+def names_in(quantity: Any) -> tuple[str, ...]:
+    """The parameters on which a quantity depends."""
+    if isinstance(quantity, Derived):
+        return tuple(name for part in quantity.inputs for name in names_in(part))
+    return (quantity.name,) if isinstance(quantity, Ref) else ()
+
+
+@dataclass(frozen=True, eq=False)
+class Affine:
+    """row_weights ∘ (Σ parts[v] @ v − offset).
+
+    The variables v are "x", "intercept" and any scalars that a term names for itself.
+    A part that is a float stands for that multiple of the identity.
+    """
+
+    rows: int
+    parts: Mapping[str, Any] = field(default_factory=dict)
+    offset: Any = 0.0
+    row_weights: Array | None = None
+
+    @classmethod
+    def of_x(cls, matrix: Matrix, n: int, offset: Any = 0.0) -> "Affine":
+        return cls(n if isinstance(matrix, float) else matrix.shape[0], {"x": matrix}, offset)
+
+    @classmethod
+    def total(cls, *variables: str) -> "Affine":
+        return cls(1, dict.fromkeys(variables, 1.0))
+
+    @classmethod
+    def constant(cls, quantity: Any) -> "Affine":
+        return cls(1, {}, Derived("constant", np.negative, (quantity,)))
+
+    def offset_at(self, values: Values) -> Array:
+        return evaluate(self.offset, values) + np.zeros(self.rows)
+
+    def at(self, variables: Mapping[str, Array], values: Values) -> Array:
+        z = -self.offset_at(values)
+        for name, part in self.parts.items():
+            z = z + (part * variables[name] if isinstance(part, float) else part @ variables[name])
+        return z if self.row_weights is None else self.row_weights * z
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """weight · function(argument, *tails), each tail being one more row."""
+
+    function: Function
+    argument: Affine
+    weight: Any = 1.0
+    tails: tuple[Affine, ...] = ()
+
+    @property
+    def fits_data(self) -> bool:
+        return "y" in names_in(self.argument.offset)
+
+    @property
+    def defined_variable(self) -> str | None:
+        """The scalar t of a term's own, if this piece is  weight·φ ≤ t."""
+        if not isinstance(self.function, Epigraph):
+            return None
+        return next((name for name in self.tails[-1].parts if name != "x"), None)
+
+    def at_most(self, level: Affine) -> "Piece":
+        return replace(self, function=Epigraph(self.function), tails=(*self.tails, level))
+
+    def at(self, variables: Mapping[str, Array], values: Values) -> tuple[Function, Array, Any]:
+        """The function, its argument and its weight at a point."""
+        z = np.concatenate([row.at(variables, values) for row in (self.argument, *self.tails)])
+        return (
+            self.function.settings(lambda setting: evaluate(setting, values)),
+            z,
+            evaluate(self.weight, values),
+        )
+
+
+def nested(pieces: list[Piece], prefix: str) -> tuple[list[Piece], Affine]:
+    """Constraints that put a new variable above each piece of an objective, and those variables' sum."""
+    constraints = [piece for piece in pieces if piece.function.is_constraint]
+    summands = [piece for piece in pieces if not piece.function.is_constraint]
+    names = [f"{prefix}_{index + 1}" for index in range(len(summands))]
+    constraints += [piece.at_most(Affine.total(name)) for piece, name in zip(summands, names, strict=True)]
+    return constraints, Affine.total(*names)
+
+
+def bounded(pieces: list[Piece], level: Any, prefix: str) -> list[Piece]:
+    """Constraints that keep the sum of an objective's pieces at most `level`. The last one holds the level."""
+    summands = [piece for piece in pieces if not piece.function.is_constraint]
+    if len(summands) == 1:
+        constraints, total = [piece for piece in pieces if piece is not summands[0]], summands[0]
+    else:
+        constraints, variables = nested(pieces, prefix)
+        total = Piece(Absolute(), variables)
+    return [*constraints, total.at_most(Affine.constant(level))]
+
+
+def selection(columns: Array, n: int, coefficients: Any = 1.0) -> Matrix:
+    """The matrix that picks these entries of x and multiplies them."""
+    if len(columns) == n and np.ndim(coefficients) == 0 and (columns == np.arange(n)).all():
+        return float(coefficients)
+    entries = coefficients * np.ones(len(columns))
+    return sparse.csr_array((entries, columns, np.arange(len(columns) + 1)), shape=(len(columns), n))

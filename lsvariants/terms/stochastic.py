@@ -1,0 +1,123 @@
+"""Random perturbations U of A, and the expected squared loss ½E‖(A + U)x − y‖² = ½‖w‖² + ½xᵀPx."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from .. import inputs
+from ..arrays import EPS, Array, Matrix
+from ..data import Data
+from ..functions import GroupNorm, HalfSquare
+from . import matrices
+from .base import term
+from .losses import Loss, SquaredLoss
+from .pieces import Affine, Derived, Piece, selection
+from .uncertainty import Sampled, Uncertainty, stacked
+
+
+@term
+class Noise(Uncertainty):
+    """A random A whose expected squared loss needs only its mean and P = E UᵀU."""
+
+    def default_loss(self) -> Loss:
+        return SquaredLoss()
+
+    def mean(self) -> Matrix:
+        """The mean matrix, or None for A itself."""
+        return None
+
+    def factor(self, data: Data) -> Matrix:
+        """F with FᵀF = P."""
+        raise NotImplementedError
+
+    def counterpart(self, loss: Loss, data: Data) -> list[Piece]:
+        if not isinstance(loss, SquaredLoss):
+            raise self._refuse(loss, "only the squared loss has an expectation that the second moments fix")
+        return [loss.piece(data, self.mean()), Piece(HalfSquare(), Affine.of_x(self.factor(data), data.n))]
+
+    def norm_counterpart(self, data: Data) -> list[Piece]:
+        nominal, variance = self.counterpart(SquaredLoss(), data)
+        w, extra = nominal.argument, variance.argument.rows
+        below = {"x": variance.argument.parts["x"], "intercept": np.zeros((extra, 1))}
+        both = Affine(
+            w.rows + extra,
+            {name: stacked([part, below[name]], data.n) for name, part in w.parts.items()},
+            Derived("y_and_zeros", np.append, (w.offset, np.zeros(extra)), (w.rows + extra,)),
+            None if w.row_weights is None else np.append(w.row_weights, np.ones(extra)),
+        )
+        return [replace(nominal, function=GroupNorm(), argument=both)]
+
+
+@term
+class Stochastic(Noise):
+    """U has mean zero and E UᵀU = P, which adds ½xᵀPx to the squared loss.
+
+    >>> ls.Model(None, [2, 2], uncertainty=ls.Stochastic([[1, 0], [0, 3]])).solve().x.round(6)
+    array([1. , 0.5])
+    """
+
+    P: Any
+    rounding = EPS
+
+    def check(self) -> None:
+        self._set(rounding=matrices.rounding_of(self.P), P=inputs.kept(self.P, "P"))
+
+    def aligned(self, data: Data) -> Self:
+        return self.changed(P=matrices.square_matrix(self.P, "P", data))
+
+    def factor(self, data: Data) -> Matrix:
+        return matrices.psd_factor(self.P, "P", self.rounding)
+
+
+@term
+class GaussianNoise(Noise):
+    """Independent U_ij with standard deviation scale_j, so that P is diagonal with P_jj = m·scale_j².
+
+    >>> ls.Model([[1]], [4], uncertainty=ls.GaussianNoise(1.0)).solve().x.round(6)
+    array([2.])
+    """
+
+    scale: Any
+
+    def check(self) -> None:
+        self._set(scale=inputs.kept(self.scale, "scale"))
+
+    def aligned(self, data: Data) -> Self:
+        return self.changed(scale=data.per_column(self.scale, "scale", nonnegative=True))
+
+    def deviations(self) -> Array:
+        return self.scale
+
+    def factor(self, data: Data) -> Matrix:
+        return selection(np.arange(data.n), data.n, np.sqrt(data.row_count) * self.deviations())
+
+
+@term
+class UniformNoise(GaussianNoise):
+    """Independent U_ij uniform on ±scale_j, so that P is diagonal with P_jj = m·scale_j²/3.
+
+    >>> ls.Model([[1]], [4], uncertainty=ls.UniformNoise(3.0)).solve().x.round(6)
+    array([1.])
+    """
+
+    def deviations(self) -> Array:
+        return self.scale / np.sqrt(3)
+
+
+@term
+class Samples(Sampled, Noise):
+    """A is drawn evenly from `matrices`: the loss is the mean of their squared losses.
+
+    >>> ls.Model([[2]], [5], uncertainty=ls.Samples([[[1]], [[3]]])).solve().x.round(6)
+    array([2.])
+    """
+
+    def mean(self) -> Matrix:
+        return sum(self.matrices[1:], self.matrices[0]) / len(self.matrices)
+
+    def factor(self, data: Data) -> Matrix:
+        weights = np.ones(data.m) if data.sample_weight is None else data.sample_weight
+        mean, roots = self.mean(), np.sqrt(weights / len(self.matrices))[:, None]
+        deviations = stacked([(A - mean) * roots for A in self.matrices], data.n)
+        return np.linalg.qr(deviations, mode="r") if isinstance(deviations, np.ndarray) else deviations

@@ -1,0 +1,252 @@
+"""The named problems. In the formulas w = Ax + intercept − y.
+
+Each also takes `penalties=`, `constraints=`, `sample_weight=` and `intercept=`, as `Model` does.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from . import terms
+from .composition import listed
+from .model import Model
+
+
+def _with(A: Any, y: Any, more: dict[str, Any], **own: Any) -> Model:
+    """The model with a variant's own terms, and then the caller's."""
+    for kind in ("penalties", "constraints"):
+        own[kind] = listed(own.get(kind)) + listed(more.pop(kind, None))
+    return Model(A, y, **own, **more)
+
+
+def least_squares(A: Any, y: Any, **more: Any) -> Model:
+    """Minimise ½‖w‖². Where there are many solutions, `solve` returns the one of least norm.
+
+    >>> ls.least_squares([[1, 1]], [2]).solve().x.round(6)
+    array([1., 1.])
+    """
+    return _with(A, y, more)
+
+
+def nonnegative(A: Any, y: Any, **more: Any) -> Model:
+    """Minimise ½‖w‖² subject to x ≥ 0.
+
+    >>> ls.nonnegative(None, [1, -2]).solve().x
+    array([1., 0.])
+    """
+    return _with(A, y, more, constraints=terms.Nonnegative())
+
+
+def box(A: Any, y: Any, lower: Any = -np.inf, upper: Any = np.inf, **more: Any) -> Model:
+    """Minimise ½‖w‖² subject to lower ≤ x ≤ upper; each is one number or one per column.
+
+    >>> ls.box(None, [5, -2], lower=-1, upper=3).solve().x
+    array([ 3., -1.])
+    """
+    return _with(A, y, more, constraints=terms.Box(lower, upper))
+
+
+def simplex(A: Any, y: Any, total: float | None = 1.0, **more: Any) -> Model:
+    """Minimise ½‖w‖² subject to x ≥ 0 and Σ x_j = total.
+
+    >>> ls.simplex(None, [1, 0.5, -1]).solve().x.round(6)
+    array([0.75, 0.25, 0.  ])
+    """
+    return _with(A, y, more, constraints=terms.Simplex(total))
+
+
+def cone(A: Any, y: Any, G: Any, **more: Any) -> Model:
+    """Minimise ½‖w‖² subject to Gx ≥ 0.
+
+    >>> ls.cone(None, [1, 3], G=[[1, -1]]).solve().x.round(6)
+    array([2., 2.])
+    """
+    return _with(A, y, more, constraints=terms.Cone(G))
+
+
+def norm_ball(A: Any, y: Any, radius: float | None = None, center: Any = 0.0, p: Any = 2, **more: Any) -> Model:
+    """Minimise ½‖w‖² subject to ‖x − center‖_p ≤ radius, for p = 1, 2 or inf.
+
+    >>> ls.norm_ball(None, [3, 1], radius=1, p=1).solve().x.round(6)
+    array([1., 0.])
+    """
+    return _with(A, y, more, constraints=terms.NormBall(radius, center, p))
+
+
+def ridge(A: Any, y: Any, gamma: float | None = None, *, penalty_weights: Any = None, **more: Any) -> Model:
+    """Minimise ½‖w‖² + γ·½‖x‖².
+
+    >>> ls.ridge(None, [2, 4], gamma=1).solve().x.round(6)
+    array([1., 2.])
+    """
+    return _with(A, y, more, penalties=terms.Ridge(gamma, weights=penalty_weights))
+
+
+def lasso(A: Any, y: Any, gamma: float | None = None, *, penalty_weights: Any = None, **more: Any) -> Model:
+    """Minimise ½‖w‖² + γ‖x‖₁.
+
+    >>> ls.lasso(None, [3, -1], gamma=2).solve().x.round(6)
+    array([1., 0.])
+    """
+    return _with(A, y, more, penalties=terms.L1(gamma, weights=penalty_weights))
+
+
+def linf(A: Any, y: Any, gamma: float | None = None, *, penalty_weights: Any = None, **more: Any) -> Model:
+    """Minimise ½‖w‖² + γ‖x‖∞.
+
+    >>> ls.linf(None, [4, -3, 1], gamma=3).solve().x.round(6)
+    array([ 2., -2.,  1.])
+    """
+    return _with(A, y, more, penalties=terms.Linf(gamma, weights=penalty_weights))
+
+
+def elastic_net(
+    A: Any,
+    y: Any,
+    gamma: float | None = None,
+    l1_ratio: float | None = 0.5,
+    *,
+    penalty_weights: Any = None,
+    **more: Any,
+) -> Model:
+    """Minimise ½‖w‖² + γ{(1 − α)·½‖x‖² + α‖x‖₁}, with α = l1_ratio.
+
+    >>> ls.elastic_net(None, [5, 0.5], gamma=2, l1_ratio=0.5).solve().x.round(6)
+    array([2., 0.])
+    """
+    return _with(A, y, more, penalties=terms.ElasticNet(gamma, l1_ratio, weights=penalty_weights))
+
+
+def group_lasso(
+    A: Any,
+    y: Any,
+    gamma: float | None = None,
+    groups: Any = None,
+    *,
+    penalty_weights: Any = None,
+    **more: Any,
+) -> Model:
+    """Minimise ½‖w‖² + γ Σ_g ‖x_g‖₂. `groups` is a list of lists of columns, or one label per column.
+
+    >>> ls.group_lasso(None, [3, 4, 1], gamma=2.5, groups=["a", "a", "b"]).solve().x.round(6)
+    array([1.5, 2. , 0. ])
+    """
+    return _with(A, y, more, penalties=terms.GroupLasso(gamma, groups, weights=penalty_weights))
+
+
+def fused_lasso(
+    A: Any,
+    y: Any,
+    gamma_l1: float | None = None,
+    gamma_tv: float | None = None,
+    *,
+    penalty_weights: Any = None,
+    **more: Any,
+) -> Model:
+    """Minimise ½‖w‖² + γ₁‖x‖₁ + γ₂ Σ |x_j − x_{j−1}|. `penalty_weights` acts on the first penalty.
+
+    >>> ls.fused_lasso(None, [0, 1, 5, 6], gamma_l1=2, gamma_tv=2).solve().x.round(6)
+    array([0. , 0. , 2.5, 2.5])
+    """
+    sparse = terms.L1(gamma_l1, weights=penalty_weights, name="gamma_l1")
+    return _with(A, y, more, penalties=[sparse, terms.TotalVariation(gamma_tv, name="gamma_tv")])
+
+
+def total_variation(
+    A: Any,
+    y: Any,
+    gamma: float | None = None,
+    order: int = 1,
+    *,
+    shape: Any = None,
+    edges: Any = None,
+    **more: Any,
+) -> Model:
+    """Minimise ½‖w‖² + γ‖Dᵏx‖₁, with Dᵏ the k-th difference along x, an image's `shape` or a graph's `edges`.
+
+    >>> ls.total_variation(None, [0, 1, 5, 6], gamma=2).solve().x.round(6)
+    array([1.5, 1.5, 4.5, 4.5])
+    """
+    return _with(A, y, more, penalties=terms.TotalVariation(gamma, order, shape=shape, edges=edges))
+
+
+def chebyshev(A: Any, y: Any, **more: Any) -> Model:
+    """Minimise ‖w‖∞.
+
+    >>> ls.chebyshev([[1], [1], [1]], [1, 2, 9]).solve().x.round(6)
+    array([5.])
+    """
+    return _with(A, y, more, loss=terms.LinfLoss())
+
+
+def least_absolute(A: Any, y: Any, **more: Any) -> Model:
+    """Minimise ‖w‖₁.
+
+    >>> ls.least_absolute([[1], [1], [1]], [1, 2, 90]).solve().x.round(6)
+    array([2.])
+    """
+    return _with(A, y, more, loss=terms.L1Loss())
+
+
+def huber(A: Any, y: Any, delta: float | None = None, **more: Any) -> Model:
+    """Minimise Σ h(w_i), with h(t) = ½t² up to |t| = delta and linear beyond.
+
+    >>> ls.huber([[1], [1], [1]], [1, 2, 90], delta=2).solve().x.round(6)
+    array([2.5])
+    """
+    return _with(A, y, more, loss=terms.Huber(delta))
+
+
+def basis_pursuit(A: Any, y: Any, bound: float | None = 0.0, *, penalty_weights: Any = None, **more: Any) -> Model:
+    """Minimise ‖x‖₁ subject to ‖w‖₂ ≤ bound.
+
+    >>> ls.basis_pursuit([[1, 2]], [4]).solve().x.round(6)
+    array([0., 2.])
+    """
+    size = terms.Unscaled(terms.L1(weights=penalty_weights))
+    return _with(A, y, more, penalties=size, constraints=terms.FitBound(bound))
+
+
+def robust_frobenius(A: Any, y: Any, radius: float | None = None, **more: Any) -> Model:
+    """Minimise the worst ‖(A + U)x − y‖₂ over ‖U‖_F ≤ radius, which is ‖w‖₂ + radius·‖x‖₂.
+
+    >>> ls.robust_frobenius(None, [3, 4], radius=0.5).solve().objective
+    2.5
+    """
+    return _with(A, y, more, uncertainty=terms.FrobeniusBall(radius))
+
+
+def robust_columnwise(A: Any, y: Any, radius: Any = None, **more: Any) -> Model:
+    """Minimise the worst 2-norm when column j moves by at most radius_j, which is ‖w‖₂ + radiusᵀ|x|.
+
+    >>> ls.robust_columnwise([[1, 1]], [2], radius=[0.5, 0.25]).solve().x.round(6)
+    array([0., 2.])
+    """
+    return _with(A, y, more, uncertainty=terms.Columnwise(radius))
+
+
+def robust_chebyshev(A: Any, y: Any, radius: Any = None, **more: Any) -> Model:
+    """Minimise the worst ∞-norm over |U_ij| ≤ radius_j, which is ‖w‖∞ + radiusᵀ|x|.
+
+    >>> ls.robust_chebyshev([[1, 1]], [2], radius=[0.5, 0.25]).solve().x.round(6)
+    array([0., 2.])
+    """
+    return _with(A, y, more, loss=terms.LinfLoss(), uncertainty=terms.Entrywise(radius))
+
+
+def robust_entrywise(A: Any, y: Any, radius: Any = None, **more: Any) -> Model:
+    """Minimise the worst 2-norm over |U_ij| ≤ radius_j, which is ‖ |w| + radiusᵀ|x| ‖₂.
+
+    >>> ls.robust_entrywise([[1, 1]], [2], radius=[0.5, 0.25]).solve().x.round(6)
+    array([0., 2.])
+    """
+    return _with(A, y, more, uncertainty=terms.Entrywise(radius))
+
+
+def robust_stochastic(A: Any, y: Any, P: Any, **more: Any) -> Model:
+    """Minimise ½E‖(A + U)x − y‖² for E U = 0 and E UᵀU = P, which is ½‖w‖² + ½xᵀPx.
+
+    >>> ls.robust_stochastic(None, [2, 2], P=[[1, 0], [0, 3]]).solve().x.round(6)
+    array([1. , 0.5])
+    """
+    return _with(A, y, more, uncertainty=terms.Stochastic(P))
