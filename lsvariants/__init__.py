@@ -1,5 +1,11 @@
 """Constrained, regularised and robust least squares on CVXPY."""
 
+from importlib import import_module
+from typing import Any
+
+from . import analysis, comparison
+from .analysis import *  # noqa: F403
+from .comparison import *  # noqa: F403
 from .errors import InaccurateError, InfeasibleError, SolveError, UnboundedError
 from .model import Model
 from .results import Path, Solution
@@ -133,3 +139,14 @@ __all__ = [
     "simplex",
     "total_variation",
 ]
+__all__ += analysis.__all__
+__all__ += comparison.__all__
+
+
+def __getattr__(name: str) -> Any:
+    """`plot` and `Regressor` need extras that are slow to import, so they load on first use."""
+    if name == "plot":
+        return import_module(".plot", __name__)
+    if name == "Regressor":
+        return import_module(".estimator", __name__).Regressor
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

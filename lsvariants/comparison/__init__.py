@@ -1,0 +1,3 @@
+"""Compare solvers on the same problems."""
+
+__all__: list[str] = []
