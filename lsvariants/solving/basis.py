@@ -1,7 +1,8 @@
 """The face's own coordinates: the directions in which x can move while simple pins hold.
 
 A pin on one entry removes that entry. Pins on a few neighbouring entries (a fused run, a linear
-stretch, a tie) each remove their last entry, which makes a banded triangular system.
+stretch, a tie) each remove their middle entry, which makes a banded system. For second
+differences the entries that remain are then the knots, and the directions are hat functions.
 """
 
 import numpy as np
@@ -41,25 +42,20 @@ class BandedBasis(Basis):
         taken = held.copy()
         taken[pivots] = True
         super().__init__((~taken).nonzero()[0], len(held))
-        depths = pivots[:, None] - columns
-        self.pivots, self._band = pivots, np.zeros((depths.max() + 1, self.size), order="F")
-        self._band[0] = 1.0
-        used = values != 0
-        self._band[depths[used], columns[used]] = values[used]
-        Z = np.zeros((self.size, len(self.free)), order="F")
-        if len(self.free):
-            Z[self.free, np.arange(len(self.free))] = 1.0
-            Z = self.solve(Z)
-            # Runs do not overlap, but the ramps of higher differences are nearly dependent.
-            Z = (
-                np.linalg.qr(Z)[0] * ~held[:, None]
-                if columns.shape[1] > 2
-                else Z / np.sqrt(np.einsum("ij,ij->j", Z, Z))
-            )
-        self.Z = Z
+        depths, used = pivots[:, None] - columns, values != 0
+        self._below, self._above = max(depths.max(), 0), max(-depths.min(), 0)
+        band = np.zeros((2 * self._below + self._above + 1, self.size), order="F")
+        band[self._below + self._above] = 1.0
+        band[self._below + self._above + depths[used], columns[used]] = values[used]
+        self._factors, self._order, singular = lapack.dgbtrf(band, self._below, self._above, overwrite_ab=True)
+        self.is_valid, self.Z = not singular, np.zeros((self.size, len(self.free)), order="F")
+        if len(self.free) and self.is_valid:
+            self.Z[self.free, np.arange(len(self.free))] = 1.0
+            self.Z = self.solve(self.Z)
+            self.Z /= np.sqrt(np.einsum("ij,ij->j", self.Z, self.Z))
 
     def solve(self, right: Array, transposed: bool = False) -> Array:
-        return lapack.dtbtrs(self._band, right, uplo="L", trans="T" if transposed else "N")[0]
+        return lapack.dgbtrs(self._factors, self._below, self._above, right, self._order, trans=transposed)[0]
 
     def expand(self, step: Array) -> Array:
         return self.Z @ step

@@ -41,13 +41,10 @@ def certify(problem: Problem, point: Point, *, quick: bool = False, unchecked: f
     for block, guess, u in zip(problem.blocks, point.z, point.u, strict=True):
         function, weight, z = block.function, block.weight, block.z(x)
         sizes = None
-        if block.fits_data or (z != guess).any():
+        if (z != guess).any():
             sizes = block.row_sizes(x)
             rounding = PRIMAL_ROUNDING * sizes
-            if block.fits_data and (np.abs(z) <= rounding).all():
-                z = np.zeros(len(z))
-            else:
-                z = np.minimum(np.maximum(guess, z - rounding), z + rounding)
+            z = np.minimum(np.maximum(guess, z - rounding), z + rounding)
         u = function.nearest_multiplier(u, weight)
         multipliers.append(u)
         value = function.value(z, weight)
@@ -58,8 +55,8 @@ def certify(problem: Problem, point: Point, *, quick: bool = False, unchecked: f
             sizes += (block.c == 0) * block.D.row_norms * max(largest(x), 1e-3) + TINY
             violation = max(violation, function.violation(z, weight, sizes))
     exact = problem.is_exact
-    if size == 0 and exact:  # nothing is lower, whatever the multipliers
-        return Certificate(violation + RESOLUTION, GAP, objective)
+    if exact and vanishes(problem, x, size):  # nothing is lower, whatever the multipliers
+        return Certificate(violation + RESOLUTION, GAP, 0.0)
     kind, force = GAP if exact else SOLVER_MULTIPLIERS, problem.force(multipliers)
     if largest(force) > DUAL_ROUNDING * problem.data_force(multipliers):
         excess = np.maximum(np.abs(force) - DUAL_ROUNDING * problem.force_sizes(multipliers), 0.0)
@@ -71,8 +68,20 @@ def certify(problem: Problem, point: Point, *, quick: bool = False, unchecked: f
             kind = CONDITIONS if estimated and exact else kind
     if not exact:
         gap, size = gap + unchecked, size + 1e-10
-    error = max(gap / size, violation) + RESOLUTION
+    error = max(gap / (size + TINY), violation) + RESOLUTION
     return Certificate(error if error == error else inf, kind, objective)
+
+
+def vanishes(problem: Problem, x: Array, estimate: float) -> bool:
+    """Whether the objective is zero but for rounding. An `estimate` of it, or of a part, spares most of the work."""
+    if estimate > 1e-9:
+        return False
+    for block in problem.blocks:
+        if not block.function.is_constraint:
+            z, rounding = block.z(x), PRIMAL_ROUNDING * (block.row_sizes(x) + EPS * largest(x) * block.D.row_norms)
+            if block.function.value(z - np.clip(z, -rounding, rounding), block.weight):
+                return False
+    return True
 
 
 def _leak(problem: Problem, x: Array, r: Array, objective: float) -> tuple[float, float]:

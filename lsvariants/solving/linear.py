@@ -90,6 +90,8 @@ def _hessian(curved: Curved, basis: Basis) -> Array:
 
 def dense_solver(curved: Curved, basis: Basis, E: Array) -> Solver:
     k = len(basis.free)
+    if len(E) > 2 * k + 50:
+        return _compressed_solver(curved, basis, E)
     full_rows = len(E) + sum(curvature.rows for D, curvature in curved if not _is_diagonal(D, curvature, basis))
     if k > 2 * full_rows + 50:
         return _low_rank_solver(curved, basis, E)
@@ -117,6 +119,22 @@ def dense_solver(curved: Curved, basis: Basis, E: Array) -> Solver:
     def solve(g: Array, e: Array) -> tuple[Array, Array]:
         solution = units * _refined(K.dot, invert, units * np.concatenate([-g, e]))
         return solution[:k], solution[k:]
+
+    return solve
+
+
+def _compressed_solver(curved: Curved, basis: Basis, E: Array) -> Solver:
+    """For many more pins than unknowns, as at an exact fit: only their R factor can be met."""
+    lengths = np.where(E.any(axis=1), np.linalg.norm(E, axis=1), 1.0)
+    Q, R = np.linalg.qr(E / lengths[:, None])
+    solve_square = dense_solver(curved, basis, R) if len(R) else lambda g, e: (g, e)
+
+    def solve(g: Array, e: Array) -> tuple[Array, Array]:
+        e = e / lengths
+        p, multipliers = solve_square(g, e @ Q)
+        unmet = e - Q @ (e @ Q)
+        unmet -= Q @ (unmet @ Q)
+        return p, (Q @ multipliers - unmet / REGULARISATION) / lengths
 
     return solve
 
@@ -231,7 +249,7 @@ def orthogonal_solver(curved: Curved, basis: Basis, E: Array, g_noise: float, e_
         if norm(flat) > g_noise + 100 * EPS * norm(slope):
             p -= RAY * (flat - (bent @ flat) @ bent) @ loose / norm(flat)
         if norm(unmet * lengths) > e_noise + 100 * EPS * norm(e):
-            multipliers += RAY * unmet / norm(unmet)
+            multipliers -= RAY * (unmet - left @ (unmet @ left)) / norm(unmet)
         return p * units, multipliers / lengths
 
     return solve

@@ -94,19 +94,18 @@ class NewtonSystem:
         return pin.subset(~idle | (self.problem.blocks[pin.block].z(self._held_point(x))[pin.rows] != 0))
 
     def _eliminate_chains(self, held: Array) -> None:
-        taken, remaining, tables = held.copy(), [], []
+        taken, remaining, chains, tables = held.copy(), [], [], []
         for pin in self.pins:
             if (table := pin.table()) is None:
                 remaining.append(pin)
                 continue
-            last = table[0][:, -1]
-            owner = np.full(len(taken), -1)
-            candidates = (~taken[last] & (table[1].all(axis=1))).nonzero()[0]
-            owner[last[candidates]] = candidates
-            pivots = owner[last] == np.arange(len(last))
-            taken[last[pivots]] = True
+            middle, owner = table[0][:, table[0].shape[1] // 2], np.full(len(taken), -1)
+            candidates = (~taken[middle] & table[1].all(axis=1)).nonzero()[0]
+            owner[middle[candidates]] = candidates
+            pivots = owner[middle] == np.arange(len(middle))
+            taken[middle[pivots]] = True
             if pivots.any():
-                self.chains.append((pin.subset(pivots), last[pivots]))
+                chains.append((pin.subset(pivots), middle[pivots]))
                 tables.append((table[0][pivots], table[1][pivots]))
             if not pivots.all():
                 remaining.append(pin.subset(~pivots))
@@ -114,7 +113,9 @@ class NewtonSystem:
             width = max(columns.shape[1] for columns, _ in tables)
             columns = np.vstack([_widened(columns, width, columns[:, -1:]) for columns, _ in tables])
             values = np.vstack([_widened(values, width, 0.0) for _, values in tables])
-            self.basis, self.pins = BandedBasis(held, columns[:, -1], columns, values), remaining
+            basis = BandedBasis(held, np.concatenate([pivots for _, pivots in chains]), columns, values)
+            if basis.is_valid:
+                self.basis, self.pins, self.chains = basis, remaining, chains
 
     def _dense_solver(self, curved: linear.Curved, x: Array, careful: bool) -> linear.Solver:
         blocks, k = self.problem.blocks, len(self.basis.free)

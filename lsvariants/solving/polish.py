@@ -15,9 +15,10 @@ import numpy as np
 from ..arrays import EPS, NO_ROWS, Array, largest
 from ..functions import Face
 from ..functions.base import NO_CROSSINGS, Crossings
-from .certify import Certificate, certify
+from .certify import Certificate, certify, vanishes
+from .maps import Stencil
 from .newton import NewtonSystem, Step
-from .problem import PRIMAL_ROUNDING, Point, Problem
+from .problem import PRIMAL_ROUNDING, Block, Point, Problem
 from .snap import snapped
 
 POLISHED = 3e-13  # the error at which we stop
@@ -43,6 +44,7 @@ def polish(
         block.function.locate(z, u, block.weight, stiffness)
         for block, z, u in zip(problem.blocks, start.z, start.u, strict=True)
     ]
+    steady = steady or not any(face.curvature for face in faces)  # a linear program moves one vertex at a time
     with np.errstate(all="ignore"):
         walks = [] if steady else [_Walk(problem, start.x, faces, steady=False).run(min(budget, BOLD_STEPS))]
         if not (walks and walks[0].settled):
@@ -112,13 +114,13 @@ class _Walk:
 
     def _advance(self, system: NewtonSystem, step: Step, length: float, scale: float) -> bool:
         """Move along the step, and say whether any face changed."""
-        faces, blocks = self.faces, self.problem.blocks
+        faces = self.faces
         z_slack = PRIMAL_ROUNDING / 2 * (scale + min(length, 1.0))
         hits = [face.hits(dz, z_slack * rows) for face, dz, rows in zip(faces, step.dz, self.unit_rows, strict=True)]
         any_hit = any(limits.size for limits, _ in hits)
         steady = self.steady or length > ENDLESS * (1 + scale)
         releases = [NO_CROSSINGS] * len(faces)
-        if not any_hit and self._fits_exactly(step, scale):
+        if not any_hit and self._fits_exactly(step):
             step.du = [-face.u for face in faces]
         elif self.steady or not any_hit:  # a bold walk drops what has the wrong sign before it adds anything
             system.complete(step)
@@ -135,6 +137,8 @@ class _Walk:
                 [fraction * d for d in step.dz],
                 [fraction * d for d in step.du],
             )
+        elif changed:
+            releases = [_peaks(*each) for each in zip(self.problem.blocks, faces, step.du, releases, strict=True)]
         self.x = step.x
         self.faces = [
             face.moved(dz, du, hit[0], released[0])
@@ -142,13 +146,13 @@ class _Walk:
         ]
         return changed
 
-    def _fits_exactly(self, step: Step, scale: float) -> bool:
+    def _fits_exactly(self, step: Step) -> bool:
         """Whether the step reaches an objective of zero. The multipliers are then only noise."""
         first = self.problem.blocks[0]
-        if first.function.is_constraint or largest(self.faces[0].z + step.dz[0]) > 1e-13 * max(scale, largest(step.x)):
+        if not vanishes(self.problem, step.x, first.function.value(self.faces[0].z + step.dz[0], first.weight)):
             return False
         moved = [face.z + dz for face, dz in zip(self.faces, step.dz, strict=True)]
-        return certify(self.problem, Point(step.x, moved, [face.u for face in self.faces]), quick=True).objective == 0
+        return certify(self.problem, Point(step.x, moved, [face.u for face in self.faces])).error <= NEARLY_POLISHED
 
     def tidied(self) -> "_Walk":
         """This walk or, if it still certifies, one with everything pinned that is within rounding of a kink."""
@@ -162,6 +166,16 @@ class _Walk:
         faces = [face.moved(0 * face.z, 0 * face.u, hit, NO_ROWS) for face, hit in zip(self.faces, near, strict=True)]
         tidy = _Walk(self.problem, self.x, faces, steady=False, careful=self.careful).run(4)
         return tidy if tidy.settled else self
+
+
+def _peaks(block: Block, face: Face, du: Array, releases: Crossings) -> Crossings:
+    """The multipliers of differences vary smoothly, so a whole stretch overshoots where one kink is missing."""
+    rows, fractions = releases
+    if rows.size < 2 or type(block.D) is not Stencil or block.function.tails or not block.function.separable:
+        return releases
+    excess, apart = (1 - fractions) * np.abs(du[rows] / (face.u[rows] + du[rows])), np.diff(rows) > 1
+    rising = np.diff(excess) > 0
+    return rows[np.append(True, apart | rising) & np.append(apart | ~rising, True)], fractions
 
 
 def _first(crossings: Crossings, fraction: float) -> Crossings:

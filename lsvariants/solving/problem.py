@@ -95,7 +95,7 @@ class Problem:
 
     def force_sizes(self, u: list[Array]) -> Array:
         """The size of the numbers that are summed in each entry of Σ Dᵀu."""
-        sizes = np.full(self.size, self.data_force(u))
+        sizes = np.full(self.size, float(self.data_force(u)))
         for block, multiplier in zip(self.blocks, u, strict=True):
             if not block.fits_data:
                 sizes += block.D.magnitudes.pull(np.abs(multiplier))
