@@ -1,6 +1,7 @@
 """A model's checked data."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -23,6 +24,7 @@ class Data:
     rows: inputs.Labels
     columns: inputs.Labels
     fingerprint: Array | None = None
+    forms: Mapping[str, inputs.Form] = field(default_factory=dict)
 
     @classmethod
     def checked(cls, A: Any, y: Any, sample_weight: Any, intercept: Any) -> "Data":
@@ -47,6 +49,7 @@ class Data:
         if 0 in matrix.shape:
             raise ValueError("y is empty" if A is None else f"A is empty: its shape is {matrix.shape}")
         m = matrix.shape[0]
+        forms = {"A": inputs.Form.of(A), "y": _form(y, rows), "sample_weight": _form(sample_weight, rows)}
         if np.ndim(checked_y := inputs.numbers(y, "y")) == 2 and 1 not in checked_y.shape:
             raise ValueError(
                 f"y must be a vector or one column, not of shape {checked_y.shape}; "
@@ -68,6 +71,7 @@ class Data:
             rows,
             columns,
             fingerprint,
+            forms,
         )
 
     @property
@@ -97,6 +101,13 @@ class Data:
             change = np.abs(_fingerprint(self.A) - self.fingerprint)
             if not (change <= 1e-9 * (np.abs(self.fingerprint) + np.abs(self.A[0]))).all():
                 raise ValueError("A was changed after the model was built (a large A is not copied); build it again")
+
+
+def _form(vector: Any, rows: inputs.Labels) -> inputs.Form:
+    form = inputs.Form.of(vector)
+    if rows is None or form.kind not in ("labelled", "dict"):
+        return form
+    return replace(form, reordered=form.kind == "dict" or tuple(vector.index.tolist()) != rows)
 
 
 def _fingerprint(A: Array) -> Array:

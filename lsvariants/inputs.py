@@ -1,6 +1,7 @@
 """Turn what users bring into float arrays, or say which argument is wrong and why."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,33 @@ LARGEST_ENTRY = 1e150  # beyond it squares overflow
 def is_labelled(value: Any) -> bool:
     """Whether this is a pandas object. Asking pandas would mean importing it."""
     return hasattr(value, "iloc")
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """How an argument was given, which a script that takes the same argument needs to know."""
+
+    kind: str  # array, sparse, labelled, dict or other
+    ndim: int
+    entries: Any = None  # of a labelled argument that may be reordered later
+    reordered: bool = False
+
+    @classmethod
+    def of(cls, value: Any, keep: bool = False) -> "Form":
+        if isinstance(value, Mapping):
+            return cls("dict", 1, list(value.values()) if keep else None)
+        if is_labelled(value):
+            return cls("labelled", value.ndim, value.copy() if keep else None)
+        if isinstance(value, list | tuple | range):
+            return cls("other", 1 + (cls.of(value[0]).ndim if value else 0))
+        plain = type(value) is np.ndarray and value.dtype in (np.float64, np.int64)
+        return cls("sparse" if sparse.issparse(value) else "array" if plain else "other", getattr(value, "ndim", 0))
+
+    def lists(self, aligned: Any) -> bool:
+        """Whether the argument, read by position, has these entries."""
+        if self.entries is None:
+            return True
+        return self.kind != "dict" and np.array_equal(np.ravel(self.entries), np.ravel(aligned))
 
 
 def refuse_huge(points: int, entries_each: int, what: str) -> None:

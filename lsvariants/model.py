@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
-from math import prod
 from threading import RLock
 from typing import Any
 
@@ -12,16 +11,18 @@ import numpy as np
 from . import composition, inputs
 from .builder import TextbookProblem
 from .data import Data
+from .explain import statement
+from .explain.summary import summary
 from .formulation import Formulation
+from .keywords import complete, read_grids
 from .results import Path, Solution
 from .solving.conic import known_solver
 from .solving.engine import Engine, Outcome, Run, Settings
-from .solving.grid import default_grid
 from .solving.report import solutions
 from .solving.sweep import solve_point, sweep
 from .solving.threads import threads_for
 from .terms import SquaredLoss
-from .terms.base import Role, Term
+from .terms.base import Term
 from .terms.losses import Loss
 from .terms.uncertainty import Uncertainty
 
@@ -144,21 +145,22 @@ class Model:
         if "_textbook" in self.__dict__:
             current = {name: parameter.value for name, parameter in self._textbook.parameters.items()}
             overrides = {name: v for name, v in current.items() if not np.array_equal(v, values[name])} | overrides
-        return values | {name: self._checked(name, value) for name, value in overrides.items() if value is not None}
+        return values | {name: self.checked(name, value) for name, value in overrides.items() if value is not None}
 
-    def _checked(self, name: str, value: Any) -> Any:
-        self._require_known(name)
+    def checked(self, name: str, value: Any) -> Any:
+        """A value for y or for a parameter, checked and aligned."""
+        self.require_known(name)
         if name == "y":
             return inputs.vector(value, "y", self.data.m, self.data.rows, of="rows", fill=False)
         return self.knobs[name].check(value, name, self.data)
 
-    def _require_known(self, name: str) -> None:
+    def require_known(self, name: str) -> None:
         if name != "y" and name not in self.knobs:
             raise ValueError(f"this model has no parameter {name!r}; it has {', '.join([*self.knobs, 'y'])}")
 
     def complete_values(self, **overrides: Any) -> dict[str, Any]:
         """As `values`, but every parameter must have one."""
-        return _complete(self.values(**overrides))
+        return complete(self.values(**overrides))
 
     def objective(self, x: Any, intercept: float = 0.0, **parameters: Any) -> float:
         """The objective at any x, whether or not it meets the constraints.
@@ -242,59 +244,53 @@ class Model:
 
     def grids(self, points: int = 50, **grids: Any) -> tuple[dict[str, Any], dict[str, list[Any]]]:
         """What `sweep` makes of its keywords: the fixed values, and the list of values for each swept name."""
-        given: dict[str, Any] = {}
-        for name, grid in grids.items():
-            self._require_known(name)
-            given[name] = grid if grid is None else _grid_points(grid, name, self.data)
-        fixed = self.values(**{name: grid for name, grid in given.items() if not isinstance(grid, list)})
-        wanted = {name: grid for name, grid in given.items() if grid is None or isinstance(grid, list)}
-        if not wanted:
-            wanted = dict.fromkeys(self._names_to_sweep(fixed, given))
-        if "y" in wanted and wanted["y"] is None:
-            raise ValueError("y has no default grid; give one right-hand side in each row of a matrix")
-        total = prod(inputs.count(points, "points") if grid is None else len(grid) for grid in wanted.values())
-        inputs.refuse_huge(total, self.data.m + 3 * self.data.n, f"a sweep over {', '.join(wanted)}")
-        swept = {name: [self._checked(name, value) for value in grid] for name, grid in wanted.items() if grid}
-        # Each default grid is made with the other swept parameters at their weakest.
-        weakest = {name: min(grid, key=np.sum) for name, grid in swept.items()}
-        weakest |= {
-            name: _WEAKEST[self.knobs[name].role] for name in wanted.keys() - swept.keys() if fixed[name] is None
-        }
-        values = _complete(fixed | weakest)
-        for name in wanted.keys() - swept.keys():
-            with self.engine() as engine:
-                swept[name] = [
-                    self._checked(name, v) for v in default_grid(engine, name, self.knobs[name].role, values, points)
-                ]
-        return fixed, {name: swept[name] for name in wanted}
+        return read_grids(self, points, grids)
 
-    def _names_to_sweep(self, values: Mapping[str, Any], fixed: Mapping[str, Any]) -> list[str]:
-        free = [name for name in self.knobs if name not in fixed]
-        if fixed and not free:
-            raise ValueError(f"sweep needs a list of values for {' or '.join(fixed)}; for one value use solve")
-        if not free:
-            raise ValueError("this model has no parameter to sweep; for many right-hand sides use sweep(y=Y)")
-        main = (Role.STRENGTH, Role.BOUND, Role.FIT_BOUND)
-        return [name for name in free if values[name] is None] or [
-            min(free, key=lambda k: self.knobs[k].role not in main)
-        ]
+    def latex(self, **parameters: Any) -> str:
+        r"""The problem as a textbook sets it, and as a notebook shows it. Uncertainty is followed by its counterpart.
+
+        >>> print(ls.nonnegative(A, y).latex())
+        \begin{aligned}
+        \underset{x}{\text{minimize}} \quad & \tfrac{1}{2} \, \|A x - y\|_2^2 \\
+        \text{subject to} \quad & x \ge 0
+        \end{aligned}
+        """
+        return statement.latex(self.formulation, self.values(**parameters))
+
+    def _repr_latex_(self) -> str:
+        return f"$${self.latex()}$$"
+
+    def code(self, **parameters: Any) -> str:
+        """A CVXPY script that defines `x` and `problem`, and expects each array under the keyword it was given by.
+
+        >>> print(ls.lasso(A, y, gamma=2).code(), end="")
+        # Expects A, y.
+        import cvxpy as cp
+        <BLANKLINE>
+        gamma = 2
+        <BLANKLINE>
+        x = cp.Variable(5)
+        objective = 0.5 * cp.sum_squares(A @ x - y) + gamma * cp.norm1(x)
+        problem = cp.Problem(cp.Minimize(objective))
+        problem.solve(solver=cp.CLARABEL)
+        """
+        return statement.code(self.formulation, self.values(**parameters))
+
+    def summary(self, *, reduce: bool = True, **parameters: Any) -> str:
+        """What the conic solver receives: LP, QP or SOCP, its cones, the Parameters, and the reductions applied.
+
+        >>> ls.chebyshev(A, y).summary().split()[:2]
+        ['Problem', 'LP']
+        """
+        values = self.values(**parameters)
+        with self.engine(inputs.flag(reduce, "reduce")) as engine:
+            return summary(engine, values, reduce)
 
     def __repr__(self) -> str:
         values = self.values()
         terms = [self.loss, *composition.listed(self.uncertainty), *self.penalties, *self.constraints]
         extras = ["intercept"] * self.data.intercept + ["sample_weight"] * (self.data.sample_weight is not None)
         return f"Model({self.data.m}×{self.data.n}: {', '.join([*(repr(t.given(values)) for t in terms), *extras])})"
-
-
-_WEAKEST = {Role.STRENGTH: 0.0, Role.RATIO: 0.5, Role.LEVEL: 1.0} | dict.fromkeys(
-    (Role.BOUND, Role.FIT_BOUND, Role.THRESHOLD), 1e100
-)
-
-
-def _complete(values: dict[str, Any]) -> dict[str, Any]:
-    if missing := [name for name, value in values.items() if value is None]:
-        raise ValueError(f"no value for {', '.join(missing)}: give it to the model or to this call, as {missing[0]}=…")
-    return values
 
 
 def _settings(solver: Any, options: Any, polish: Any, reduce: Any, tolerance: Any) -> Settings:
@@ -306,26 +302,6 @@ def _settings(solver: Any, options: Any, polish: Any, reduce: Any, tolerance: An
     return Settings(
         solver, dict(options or {}), inputs.flag(polish, "polish"), inputs.flag(reduce, "reduce"), tolerance
     )
-
-
-def _grid_points(grid: Any, name: str, data: Data) -> Any:
-    """A list of the points of a grid, or the value itself if it is only one."""
-    if isinstance(grid, range) and len(grid) > inputs.MOST_POINTS:
-        inputs.refuse_huge(len(grid), 1, f"the grid of {name}")
-    grid = list(grid) if isinstance(grid, Iterator) else grid
-    array = inputs.numbers(grid, name)
-    if array.ndim == 0 or (name == "y" and array.ndim == 1):
-        return grid if array.ndim == 0 or inputs.is_labelled(grid) else array
-    if not array.shape[0]:
-        raise ValueError(f"the grid of {name} is empty")
-    inputs.refuse_huge(array.shape[0], 1, f"the grid of {name}")
-    if name == "y" and array.shape[1] != data.m:
-        raise ValueError(
-            f"y must have one right-hand side of {data.m} entries in each row, not shape {array.shape}; transpose it?"
-        )
-    if inputs.is_labelled(grid) and array.ndim == 2:
-        return [row for _, row in grid.iterrows()]
-    return list(grid) if isinstance(grid, list | tuple) else list(array)
 
 
 def _is_nudge(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:

@@ -1,18 +1,17 @@
 """What `solve` and `sweep` return."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
 
 from . import inputs
 from .arrays import Array, read_only
+from .explain.table import SHOWN, Table
 
 if TYPE_CHECKING:
     import pandas as pd
-
-SHOWN = 12  # rows of a printed table
 
 
 class Duals(Mapping[str, Any]):
@@ -36,7 +35,27 @@ class Duals(Mapping[str, Any]):
         return repr(dict(self))
 
 
+class Condition(NamedTuple):
+    """A row of `Solution.conditions`, but for the multiplier."""
+
+    term: str
+    kind: str
+    value: float
+    slack: float
+    active: str
+    at: tuple[Any, ...]
+
+
 class _Record:
+    def _table(self) -> Table:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return self._table().text()
+
+    def _repr_html_(self) -> str:
+        return self._table().html()
+
     def __reduce__(self) -> tuple[Any, ...]:
         # Through the constructor, which makes the arrays read-only again.
         return type(self), tuple(getattr(self, item.name) for item in fields(self))  # type: ignore[arg-type]
@@ -45,12 +64,6 @@ class _Record:
 def _predictions(A: Any, X: Array, intercepts: Any, columns: inputs.Labels) -> Array:
     """A @ x + intercept for each row x of X, one to a column."""
     return inputs.matrix(A, "A", X.shape[1], columns) @ X.T + intercepts
-
-
-def _aligned(rows: Sequence[Sequence[str]], total: int) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  " + "  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)) for row in rows]
-    return "\n".join(lines + [f"  … {total} in all"] * (total > SHOWN))
 
 
 def brief(value: Any) -> str:
@@ -85,6 +98,8 @@ class Solution(_Record):
     parameters: Mapping[str, Any]
     equivalent_gamma: float | None
     columns: inputs.Labels
+    # Made on demand from the model's terms; a pickle holds the rows, and so neither the terms nor the data.
+    _conditions: "tuple[Condition, ...] | Callable[[Solution], tuple[Condition, ...]]" = ()
 
     def __post_init__(self) -> None:
         self.x.flags.writeable = self.residual.flags.writeable = False
@@ -104,15 +119,39 @@ class Solution(_Record):
 
         return pd.Series(self.x, index=self.columns and list(self.columns), name="x", copy=True)
 
-    def __repr__(self) -> str:
+    def _condition_rows(self) -> tuple[Condition, ...]:
+        return self._conditions(self) if callable(self._conditions) else self._conditions
+
+    def conditions(self) -> "pd.DataFrame":
+        """The optimality conditions, with a row for each term.
+
+        `value` is what the term adds to the objective, and `slack` how far a constraint is from
+        binding. `active` says which kinks and bounds x sits on, and `at` names those columns, rows,
+        groups or scenarios. `multiplier` is the term's entry in `duals`.
+
+        >>> table = ls.nonnegative(None, [3, -1]).solve().conditions()
+        >>> table.loc["nonnegative", ["active", "at", "multiplier"]].tolist()
+        ['1 of 2 tight', (1,), array([0., 1.])]
+        """
+        import pandas as pd
+
+        table = pd.DataFrame(list(self._condition_rows()), columns=list(Condition._fields)).set_index("term")
+        return table.assign(multiplier=pd.Series({term: self.duals[term] for term in table.index}, dtype=object))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        constructor, parts = super().__reduce__()
+        return constructor, (*parts[:-1], self._condition_rows())
+
+    def _table(self) -> Table:
         settings = "".join(f", {name}={brief(value)}" for name, value in self.parameters.items())
         shown = range(len(self.x)) if len(self.x) <= SHOWN else self.support
         rows = [[str(self.columns[j]) if self.columns else f"x[{j}]", f"{self.x[j]:.6g}"] for j in shown[:SHOWN]]
         rows += [["intercept", f"{self.intercept:.6g}"]] * bool(self.intercept)
-        return (
+        title = (
             f"Solution by {self.solver}{settings}: objective {self.objective:.6g}, {len(self.support)} of "
-            f"{len(self.x)} nonzero, {self.certificate} {self.optimality:.0e}\n{_aligned(rows, len(shown))}"
-        ).rstrip()
+            f"{len(self.x)} nonzero, {self.certificate} {self.optimality:.0e}"
+        )
+        return Table(title, [], rows, len(shown))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -191,10 +230,10 @@ class Path(_Record, Sequence[Solution]):
         index = index if len(levels) > 1 else index.get_level_values(0)
         return pd.DataFrame(self.x, index=index, columns=self.columns and list(self.columns), copy=True)
 
-    def __repr__(self) -> str:
-        rows = [[*self.values, "objective", "nonzero", "optimality", "solver"]]
+    def _table(self) -> Table:
+        header, rows = [*self.values, "objective", "nonzero", "optimality", "solver"], []
         for i in np.unique(np.linspace(0, len(self) - 1, min(len(self), SHOWN)).round().astype(int)):
             fit = self.solutions[i]
             swept = [brief(array[i]) for array in self.values.values()]
             rows.append([*swept, f"{fit.objective:.6g}", str(len(fit.support)), f"{fit.optimality:.0e}", fit.solver])
-        return f"Path of {len(self)} points\n{_aligned(rows, len(self))}"
+        return Table(f"Path of {len(self)} points", header, rows, len(self))

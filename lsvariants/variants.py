@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from . import terms
+from . import inputs, terms
 from .composition import listed
 from .model import Model
 
@@ -17,6 +17,13 @@ def _with(A: Any, y: Any, more: dict[str, Any], **own: Any) -> Model:
     for kind in ("penalties", "constraints"):
         own[kind] = listed(own.get(kind)) + listed(more.pop(kind, None))
     return Model(A, y, **own, **more)
+
+
+def _weighted(penalty: Any, weights: Any, *arguments: Any, **keywords: Any) -> Any:
+    """A penalty that calls its weights `penalty_weights`, in errors and in code."""
+    if weights is not None:
+        inputs.kept(weights, "penalty_weights")
+    return penalty(*arguments, weights=weights, **keywords).changed(weights_keyword="penalty_weights")
 
 
 def least_squares(A: Any, y: Any, **more: Any) -> Model:
@@ -79,7 +86,7 @@ def ridge(A: Any, y: Any, gamma: float | None = None, *, penalty_weights: Any = 
     >>> ls.ridge(None, [2, 4], gamma=1).solve().x.round(6)
     array([1., 2.])
     """
-    return _with(A, y, more, penalties=terms.Ridge(gamma, weights=penalty_weights))
+    return _with(A, y, more, penalties=_weighted(terms.Ridge, penalty_weights, gamma))
 
 
 def lasso(A: Any, y: Any, gamma: float | None = None, *, penalty_weights: Any = None, **more: Any) -> Model:
@@ -88,7 +95,7 @@ def lasso(A: Any, y: Any, gamma: float | None = None, *, penalty_weights: Any = 
     >>> ls.lasso(None, [3, -1], gamma=2).solve().x.round(6)
     array([1., 0.])
     """
-    return _with(A, y, more, penalties=terms.L1(gamma, weights=penalty_weights))
+    return _with(A, y, more, penalties=_weighted(terms.L1, penalty_weights, gamma))
 
 
 def linf(A: Any, y: Any, gamma: float | None = None, *, penalty_weights: Any = None, **more: Any) -> Model:
@@ -97,7 +104,7 @@ def linf(A: Any, y: Any, gamma: float | None = None, *, penalty_weights: Any = N
     >>> ls.linf(None, [4, -3, 1], gamma=3).solve().x.round(6)
     array([ 2., -2.,  1.])
     """
-    return _with(A, y, more, penalties=terms.Linf(gamma, weights=penalty_weights))
+    return _with(A, y, more, penalties=_weighted(terms.Linf, penalty_weights, gamma))
 
 
 def elastic_net(
@@ -114,7 +121,7 @@ def elastic_net(
     >>> ls.elastic_net(None, [5, 0.5], gamma=2, l1_ratio=0.5).solve().x.round(6)
     array([2., 0.])
     """
-    return _with(A, y, more, penalties=terms.ElasticNet(gamma, l1_ratio, weights=penalty_weights))
+    return _with(A, y, more, penalties=_weighted(terms.ElasticNet, penalty_weights, gamma, l1_ratio))
 
 
 def group_lasso(
@@ -131,7 +138,7 @@ def group_lasso(
     >>> ls.group_lasso(None, [3, 4, 1], gamma=2.5, groups=["a", "a", "b"]).solve().x.round(6)
     array([1.5, 2. , 0. ])
     """
-    return _with(A, y, more, penalties=terms.GroupLasso(gamma, groups, weights=penalty_weights))
+    return _with(A, y, more, penalties=_weighted(terms.GroupLasso, penalty_weights, gamma, groups))
 
 
 def fused_lasso(
@@ -148,7 +155,7 @@ def fused_lasso(
     >>> ls.fused_lasso(None, [0, 1, 5, 6], gamma_l1=2, gamma_tv=2).solve().x.round(6)
     array([0. , 0. , 2.5, 2.5])
     """
-    sparse = terms.L1(gamma_l1, weights=penalty_weights, name="gamma_l1")
+    sparse = _weighted(terms.L1, penalty_weights, gamma_l1, name="gamma_l1")
     return _with(A, y, more, penalties=[sparse, terms.TotalVariation(gamma_tv, name="gamma_tv")])
 
 
@@ -203,7 +210,7 @@ def basis_pursuit(A: Any, y: Any, bound: float | None = 0.0, *, penalty_weights:
     >>> ls.basis_pursuit([[1, 2]], [4]).solve().x.round(6)
     array([0., 2.])
     """
-    size = terms.Unscaled(terms.L1(weights=penalty_weights))
+    size = terms.Unscaled(_weighted(terms.L1, penalty_weights))
     return _with(A, y, more, penalties=size, constraints=terms.FitBound(bound))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, norm
+from ..explain.conditions import conditions
 from ..functions import Epigraph
 from ..results import Duals, Solution
 from ..terms.bounds import Bound
@@ -48,6 +49,7 @@ def solutions(scaling: Scaling, outcomes: Sequence[Outcome]) -> list[Solution]:
                 parameters={name: value for name, value in outcome.values.items() if name != "y"},
                 equivalent_gamma=strength,
                 columns=data.columns,
+                _conditions=partial(conditions, scaling.formulation, outcome.values),
             )
         )
     return found

@@ -1,13 +1,17 @@
 """What every term states: its parameters, and its pieces."""
 
 import re
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, field, fields
 from enum import Enum
-from typing import Any, Self, TypeVar, dataclass_transform
+from typing import Any, Self, TypeVar, cast, dataclass_transform
 
 from .. import inputs
 from ..data import Data
+from ..notation import Formula, Page
+from ..notation.formula import ONE
+from .from_pieces import written_piece
 from .pieces import Piece, Ref, Values
 
 T = TypeVar("T")
@@ -48,8 +52,15 @@ class Term:
     """An immutable part of a model. `name` labels its dual and renames its first parameter."""
 
     name: str | None = field(default=None, kw_only=True)
+    forms = cast(Mapping[str, inputs.Form], {})  # how each field was given
+
+    def __init_subclass__(cls) -> None:
+        # A parent's notation does not describe new pieces.
+        if "pieces" in vars(cls) and "written" not in vars(cls):
+            cls.written = Term.written  # type: ignore[method-assign]
 
     def __post_init__(self) -> None:
+        self._set(forms={item.name: inputs.Form.of(getattr(self, item.name), keep=True) for item in fields(self)})
         if self.name is not None and not (isinstance(self.name, str) and self.name):
             raise TypeError(f"name must be a nonempty string, not {self.name!r}")
         for keyword, knob in self.knobs().items():
@@ -70,6 +81,17 @@ class Term:
 
     def pieces(self, data: Data) -> list[Piece]:
         raise NotImplementedError
+
+    def written(self, page: Page) -> list[Formula]:
+        """The summands and constraints for `Model.latex` and `Model.code`: the pieces, unless a term says it better."""
+        return [written_piece(piece, page) for piece in self.pieces(page.data)]
+
+    def symbol(self, name: str, page: Page, keyword: str | None = None) -> Formula:
+        """A field as it appears in formulas; 1 if it is None. The user typed it as `keyword`, if not as `name`."""
+        value, form = getattr(self, name), self.forms.get(name)
+        if name in self.knobs():
+            return page.parameter(self.parameter_name(name), name, form)
+        return ONE if value is None else page.argument(keyword or name, value, form)
 
     @property
     def label(self) -> str:

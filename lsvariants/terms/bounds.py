@@ -7,6 +7,7 @@ import numpy as np
 from .. import inputs
 from ..data import Data
 from ..functions import Absolute, GroupNorm, Maximum
+from ..notation import Formula, Page, X, applied, split
 from .base import Knob, Role, Term, term
 from .constraints import Constraint, at_most
 from .penalties import Penalty
@@ -73,6 +74,10 @@ class NormBall(Bound):
             for side, sign in (("lower", -1.0), ("upper", 1.0))
         ]
 
+    def written(self, page: Page) -> list[Formula]:
+        distance = applied(self.measure(page.data)[0].function, X - self.symbol("center", page), page, page.data.n)
+        return [distance <= self.symbol("radius", page)]
+
 
 @term
 class _WithoutStrength(Term):
@@ -112,6 +117,9 @@ class Unscaled(_WithoutStrength):
     def pieces(self, data: Data) -> list[Piece]:
         return self.measure(data)
 
+    def written(self, page: Page) -> list[Formula]:
+        return self.penalty.written_unscaled(page)
+
 
 @term
 class Budget(_WithoutStrength, Bound):
@@ -125,6 +133,10 @@ class Budget(_WithoutStrength, Bound):
 
     def knobs(self) -> dict[str, Knob]:
         return {"budget": Knob(Role.BOUND, self.budget)}
+
+    def written(self, page: Page) -> list[Formula]:
+        size, constraints = split(self.penalty.written_unscaled(page))
+        return [size <= self.symbol("budget", page), *constraints]
 
 
 @term

@@ -1,5 +1,6 @@
 """Constraints on x."""
 
+import operator
 from dataclasses import KW_ONLY
 from typing import Any, Self
 
@@ -9,9 +10,13 @@ from .. import inputs
 from ..arrays import Matrix
 from ..data import Data
 from ..functions import GroupNorm, Nonpositive, Zero
+from ..notation import Formula, Page, X, applied, fill, number
+from ..notation.formula import COMPARISON, ONE, ZERO
 from .base import Knob, Role, Term, term
 from .matrices import differences
 from .pieces import Affine, Piece, selection
+
+_SUM = Formula("cp.sum(x)", r"\mathbf{1}^\top x")
 
 
 @term
@@ -24,6 +29,13 @@ def at_most(matrix: Matrix, n: int, bound: Any = 0.0) -> Piece:
     return Piece(Nonpositive(), Affine.of_x(matrix, n, bound))
 
 
+def _where_finite(left: Formula, bound: Formula, values: Any) -> tuple[Formula, Formula]:
+    """The two sides of an inequality. Not every solver takes an infinite bound, so the code leaves those rows out."""
+    if np.isfinite(values).all():
+        return left, bound
+    return fill("!1[np.isfinite(#2)]", "#1", left, bound), fill("#1[np.isfinite(#1)]", "#1", bound)
+
+
 @term
 class Nonnegative(Constraint):
     """x ≥ 0.
@@ -34,6 +46,9 @@ class Nonnegative(Constraint):
 
     def pieces(self, data: Data) -> list[Piece]:
         return [at_most(-1.0, data.n)]
+
+    def written(self, page: Page) -> list[Formula]:
+        return [X >= ZERO]
 
 
 @term
@@ -74,6 +89,13 @@ class Box(Constraint):
                 )
         return pieces
 
+    def written(self, page: Page) -> list[Formula]:
+        return [
+            compare(*_where_finite(X, self.symbol(side, page), getattr(self, side)))
+            for side, compare in (("lower", operator.ge), ("upper", operator.le))
+            if (np.abs(getattr(self, side)) < inputs.LARGEST_ENTRY).any()
+        ]
+
 
 @term
 class Simplex(Constraint):
@@ -92,6 +114,10 @@ class Simplex(Constraint):
         total = Affine.of_x(np.ones((1, data.n)), data.n, self.parameter("total"))
         return [at_most(-1.0, data.n), Piece(Zero(), total)]
 
+    def written(self, page: Page) -> list[Formula]:
+        total = ONE if page.values[self.parameter_name("total")] == 1 else self.symbol("total", page)
+        return [X >= ZERO, _SUM.equals(total)]
+
 
 @term
 class Monotone(Constraint):
@@ -109,6 +135,11 @@ class Monotone(Constraint):
     def pieces(self, data: Data) -> list[Piece]:
         steps = differences((data.n,), 1)
         return [at_most(-steps if self.increasing else steps, data.n)] if data.n > 1 else []
+
+    def written(self, page: Page) -> list[Formula]:
+        code, sign = (">=", r"\le") if self.increasing else ("<=", r"\ge")
+        chain = rf"x_1 {sign} \dots {sign} x_{{{page.data.n}}}"
+        return [Formula(f"cp.diff(x) {code} 0", chain, COMPARISON)] if page.data.n > 1 else []
 
 
 @term
@@ -129,6 +160,9 @@ class Cone(Constraint):
 
     def pieces(self, data: Data) -> list[Piece]:
         return [at_most(-self.G, data.n)]
+
+    def written(self, page: Page) -> list[Formula]:
+        return [self.symbol("G", page) @ X >= ZERO]
 
 
 def _per_row(value: Any, name: str, matrix: Any, **checks: bool) -> Any:
@@ -157,6 +191,9 @@ class Equality(Constraint):
     def pieces(self, data: Data) -> list[Piece]:
         return [Piece(Zero(), Affine.of_x(self.C, data.n, self.d))]
 
+    def written(self, page: Page) -> list[Formula]:
+        return [(self.symbol("C", page) @ X).equals(self.symbol("d", page))]
+
 
 @term
 class Inequality(Constraint):
@@ -181,6 +218,11 @@ class Inequality(Constraint):
     def pieces(self, data: Data) -> list[Piece]:
         rows = np.flatnonzero(self.h < inputs.LARGEST_ENTRY)
         return [at_most(self.G[rows], data.n, self.h[rows])] if rows.size else []
+
+    def written(self, page: Page) -> list[Formula]:
+        if not (self.h < inputs.LARGEST_ENTRY).any():
+            return []
+        return [operator.le(*_where_finite(self.symbol("G", page) @ X, self.symbol("h", page), self.h))]
 
 
 @term
@@ -209,3 +251,8 @@ class SecondOrderCone(Constraint):
     def pieces(self, data: Data) -> list[Piece]:
         norm = Piece(GroupNorm(), Affine.of_x(self.F, data.n, -self.g))
         return [norm.at_most(Affine.of_x(self.c[None], data.n, -self.d))]
+
+    def written(self, page: Page) -> list[Formula]:
+        inside, c = self.symbol("F", page) @ X + self.symbol("g", page), self.symbol("c", page)
+        slope = c @ X if c.is_vector else ZERO if c == ZERO else c * _SUM
+        return [applied(GroupNorm(), inside, page, len(self.g)) <= slope + number(self.d)]

@@ -10,6 +10,8 @@ from scipy import sparse
 from .. import inputs
 from ..data import Data
 from ..functions import Nonpositive, Opaque, Zero
+from ..notation import Formula, Page
+from ..notation.atoms import of_own_function
 from .base import Term, term
 from .constraints import Constraint
 from .penalties import Penalty
@@ -56,6 +58,9 @@ class CustomPenalty(Penalty):
         assert self.function is not None
         return [Piece(Opaque(self.function, is_constraint=False), Affine.of_x(1.0, data.n), strength)]
 
+    def written_unscaled(self, page: Page) -> list[Formula]:
+        return of_own_function(self.function, page, is_constraint=False)
+
 
 @term
 class CustomConstraint(Constraint):
@@ -96,6 +101,9 @@ class CustomConstraint(Constraint):
         rows = np.flatnonzero(equality | (h != np.inf))
         G, h = inputs.numbers(G[rows], repr(self.label)), inputs.numbers(h[rows], repr(self.label))
         return [Piece(Zero() if equality else Nonpositive(), Affine.of_x(G, x.size, h))] if rows.size else []
+
+    def written(self, page: Page) -> list[Formula]:
+        return of_own_function(self.function, page, is_constraint=True)
 
 
 def _listed(built: Any) -> list[Any]:

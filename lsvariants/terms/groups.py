@@ -10,6 +10,7 @@ from .. import inputs
 from ..arrays import Array
 from ..data import Data
 from ..functions import GroupNorm
+from ..notation import Formula, Page, fill
 from .base import term
 from .matrices import column_positions
 from .penalties import Penalty
@@ -51,10 +52,10 @@ class GroupLasso(Penalty):
             by_text = not isinstance(self.groups, Mapping) and isinstance(labels[0], str)
             if by_text and first != sorted(first) and np.ndim(weights) and not inputs.is_labelled(weights):
                 raise ValueError(
-                    "the order of the groups' labels is ambiguous: give penalty_weights as a dict by label"
+                    f"the order of the groups' labels is ambiguous: give {self.weights_keyword} as a dict by label"
                 )
             weights = inputs.vector(
-                weights, "penalty_weights", len(labels), tuple(labels), of="groups", nonnegative=True
+                weights, self.weights_keyword, len(labels), tuple(labels), of="groups", nonnegative=True
             )
         return self.changed(groups=tuple(tuple(members.tolist()) for members in groups.values()), weights=weights)
 
@@ -63,6 +64,14 @@ class GroupLasso(Penalty):
         factors = 1.0 if self.weights is None else np.repeat(self.weights, sizes)
         picks = selection(np.concatenate(self.groups), data.n, factors)
         return [Piece(GroupNorm(sizes), Affine.of_x(picks, data.n), strength)]
+
+    def written_unscaled(self, page: Page) -> list[Formula]:
+        groups = page.define("groups", repr([list(members) for members in self.groups]), r"\mathcal{G}")
+        weights, norm = self.symbol("weights", page, self.weights_keyword), r"\|x_g\|_2"
+        if not weights.is_vector:
+            return [weights * fill("sum(cp.norm2(x[g]) for g in #1)", rf"\sum_{{g \in #1}} {norm}", groups)]
+        code = "sum(w * cp.norm2(x[g]) for w, g in zip(#2, #1))"
+        return [fill(code, rf"\sum_{{g \in #1}} {{#2}}_g {norm}", groups, weights)]
 
 
 def _frozen(entry: Any) -> Any:

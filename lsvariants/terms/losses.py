@@ -5,6 +5,8 @@ import numpy as np
 from ..arrays import Array, Matrix
 from ..data import Data
 from ..functions import Absolute, Function, GroupNorm, HalfSquare, HuberSum, Maximum
+from ..notation import Formula, Page, applied
+from ..notation.formula import ONE
 from .base import Knob, Role, Term, term
 from .pieces import Affine, Piece, Ref
 
@@ -34,6 +36,13 @@ class Loss(Term):
 
     def pieces(self, data: Data) -> list[Piece]:
         return [self.piece(data)]
+
+    def of(self, residual: Formula, page: Page) -> Formula:
+        """This loss of a residual, written down."""
+        function, weights = self.function(), page.sample_weight()
+        if weights is not None and isinstance(function, GroupNorm):
+            weights = Formula(f"np.sqrt({weights.code})", rf"\sqrt{{{weights.latex}}}", is_vector=True)
+        return applied(function, residual, page, page.data.m, weights or ONE)
 
 
 @term

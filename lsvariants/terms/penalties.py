@@ -9,8 +9,11 @@ from .. import inputs
 from ..arrays import EPS, Matrix
 from ..data import Data
 from ..functions import Absolute, Function, GroupNorm, HalfSquare, Maximum
+from ..notation import Formula, Page, X, applied, fill, split
+from ..notation.formula import HALF, ONE
 from . import matrices
 from .base import Knob, Role, Term, term
+from .from_pieces import written_piece
 from .pieces import Affine, Derived, Piece
 
 
@@ -19,6 +22,12 @@ class Penalty(Term):
     """A subclass states `scaled_pieces`: the pieces of strength·g(x)."""
 
     gamma: float | None = None
+    weights_keyword = "weights"  # the named variants say penalty_weights
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "scaled_pieces" in vars(cls) and "written_unscaled" not in vars(cls):
+            cls.written_unscaled = Penalty.written_unscaled  # type: ignore[method-assign]
 
     def knobs(self) -> dict[str, Knob]:
         return {"gamma": Knob(Role.STRENGTH, self.gamma)}
@@ -28,6 +37,14 @@ class Penalty(Term):
 
     def pieces(self, data: Data) -> list[Piece]:
         return self.scaled_pieces(data, self.parameter("gamma"))
+
+    def written_unscaled(self, page: Page) -> list[Formula]:
+        """g(x) written down: its pieces, unless a penalty says it better."""
+        return [written_piece(piece, page) for piece in self.scaled_pieces(page.data, 1.0)]
+
+    def written(self, page: Page) -> list[Formula]:
+        gamma, (size, constraints) = self.symbol("gamma", page), split(self.written_unscaled(page))
+        return [gamma * size, *constraints]
 
 
 def times(strength: Any, weights: Any, label: str) -> Any:
@@ -59,7 +76,7 @@ class AffinePenalty(Penalty):
         if self.matrix is not None:
             matrix = data.acting_on_x(self.matrix, "matrix")
         if self.weights is not None and matrix is None:
-            weights = data.per_column(self.weights, "penalty_weights", nonnegative=True)
+            weights = data.per_column(self.weights, self.weights_keyword, nonnegative=True)
         elif self.weights is not None:
             weights = inputs.vector(self.weights, "weights", matrix.shape[0], of="rows in matrix", nonnegative=True)
         if self.center is not None:
@@ -73,6 +90,11 @@ class AffinePenalty(Penalty):
         if function.separable:
             return [Piece(function, argument, times(strength, self.weights, self.label))]
         return [Piece(function, Affine(argument.rows, argument.parts, offset, self.weights), strength)]
+
+    def written_unscaled(self, page: Page) -> list[Formula]:
+        z = X if self.center is None else X - self.symbol("center", page)
+        z, rows = (z, page.data.n) if self.matrix is None else (self.symbol("matrix", page) @ z, self.matrix.shape[0])
+        return [applied(self.function(), z, page, rows, self.symbol("weights", page, self.weights_keyword))]
 
 
 @term
@@ -144,7 +166,7 @@ class ElasticNet(Penalty):
     def aligned(self, data: Data) -> Self:
         if self.weights is None:
             return self
-        return self.changed(weights=data.per_column(self.weights, "penalty_weights", nonnegative=True))
+        return self.changed(weights=data.per_column(self.weights, self.weights_keyword, nonnegative=True))
 
     def scaled_pieces(self, data: Data, strength: Any) -> list[Piece]:
         factors, x = (strength, self.parameter("l1_ratio")), Affine.of_x(1.0, data.n)
@@ -153,6 +175,13 @@ class ElasticNet(Penalty):
             Absolute(): Derived(f"{self.label}_l1", np.multiply, factors),
         }
         return [Piece(function, x, times(share, self.weights, share.label)) for function, share in shares.items()]
+
+    def written_unscaled(self, page: Page) -> list[Formula]:
+        ratio, weights = self.symbol("l1_ratio", page), self.symbol("weights", page, self.weights_keyword)
+        ridge, l1 = (applied(function, X, page, page.data.n, weights) for function in (HalfSquare(), Absolute()))
+        if page.values[self.parameter_name("l1_ratio")] is None:  # CVXPY cannot tell the sign of 1 − a Parameter
+            return [fill("cp.pos(1 - #1)", "(1 - #1)", ratio) * ridge, ratio * l1]
+        return [(ONE - ratio) * ridge, ratio * l1]
 
 
 def _complement_share(strength: float, ratio: float) -> float:
@@ -205,6 +234,27 @@ class TotalVariation(Penalty):
         # With too few entries to difference the penalty is zero, and keeps its parameter.
         return [Piece(Absolute(), Affine.of_x(D if D.shape[0] else np.zeros((1, data.n)), data.n), strength)]
 
+    def written_unscaled(self, page: Page) -> list[Formula]:
+        shape, order = self.shape or (page.data.n,), self.order
+        if self.edges is not None and order == 1 and len(self.edges):
+            edges = page.define("edges", f"np.array({self.edges.tolist()})", "E")
+            latex = r"\sum_{(i, j) \in #1} |x_j - x_i|"
+            return [fill("cp.norm1(x[#1[:, 1]] - x[#1[:, 0]])", latex, edges)]
+        if self.edges is not None or len(shape) > 2 or min(shape) <= order:
+            return super().written_unscaled(page)
+        k, power = (f", {order}", f"^{{{order}}}") if order > 1 else ("", "")
+        if len(shape) == 1:
+            page.remark(r"D \text{ takes differences: } (Dx)_j = x_{j+1} - x_j")
+            return [Formula(f"cp.norm1(cp.diff(x{k}))", rf"\|D{power} x\|_1")]
+        page.remark(
+            rf"D_1, D_2 \text{{ take differences down and across the }} {shape[0]} \times {shape[1]} \text{{ image}}"
+        )
+        image = f'cp.reshape(x, {shape}, order="C")'
+        return [
+            Formula(f"cp.sum(cp.abs(cp.diff({image}{k}, axis={axis})))", rf"\|D_{axis + 1}{power} x\|_1")
+            for axis in range(2)
+        ]
+
 
 @term
 class Quadratic(Penalty):
@@ -229,3 +279,10 @@ class Quadratic(Penalty):
 
     def scaled_pieces(self, data: Data, strength: Any) -> list[Piece]:
         return [Piece(HalfSquare(), Affine.of_x(self.factor(), data.n), strength)]
+
+    def written_unscaled(self, page: Page) -> list[Formula]:
+        return [half_quadratic(self.symbol("P", page))]
+
+
+def half_quadratic(P: Formula) -> Formula:
+    return HALF * fill("cp.quad_form(x, cp.psd_wrap(#1))", r"x^\top #1 x", P)

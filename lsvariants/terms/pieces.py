@@ -1,6 +1,6 @@
 """The one form that every term takes: a list of pieces weight · φ(Dx − c)."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,41 +9,9 @@ from scipy import sparse
 
 from ..arrays import Array, Matrix
 from ..functions import Absolute, Epigraph, Function
+from ..quantities import Derived, Ref, Values, evaluate, names_in
 
-Values = Mapping[str, Any]  # a value for each parameter, and for "y"
-
-
-@dataclass(frozen=True)
-class Ref:
-    """The value of the parameter with this name."""
-
-    name: str
-
-
-@dataclass(frozen=True)
-class Derived:
-    """A value computed from parameters. CVXPY gets it as a Parameter of its own, which keeps products DPP."""
-
-    label: str
-    compute: Callable[..., Any]
-    inputs: tuple[Any, ...]
-    shape: tuple[int, ...] = ()
-
-
-def evaluate(quantity: Any, values: Values) -> Any:
-    """The number or array that a constant, a `Ref` or a `Derived` stands for."""
-    if isinstance(quantity, Ref):
-        return values[quantity.name]
-    if isinstance(quantity, Derived):
-        return quantity.compute(*(evaluate(part, values) for part in quantity.inputs))
-    return quantity
-
-
-def names_in(quantity: Any) -> tuple[str, ...]:
-    """The parameters on which a quantity depends."""
-    if isinstance(quantity, Derived):
-        return tuple(name for part in quantity.inputs for name in names_in(part))
-    return (quantity.name,) if isinstance(quantity, Ref) else ()
+__all__ = ["Affine", "Derived", "Piece", "Ref", "Values", "bounded", "evaluate", "names_in", "nested", "selection"]
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,11 +9,14 @@ from .. import inputs
 from ..arrays import EPS, Array, Matrix
 from ..data import Data
 from ..functions import GroupNorm, HalfSquare
+from ..notation import Formula, Page, X, fill, number
+from ..notation.formula import HALF, PRODUCT
 from . import matrices
 from .base import term
 from .losses import Loss, SquaredLoss
+from .penalties import half_quadratic
 from .pieces import Affine, Derived, Piece, selection
-from .uncertainty import Sampled, Uncertainty, stacked
+from .uncertainty import Sampled, Uncertainty, perturbed, stacked
 
 
 @term
@@ -48,6 +51,18 @@ class Noise(Uncertainty):
         )
         return [replace(nominal, function=GroupNorm(), argument=both)]
 
+    def written_variance(self, page: Page) -> Formula:
+        """½xᵀPx. It remarks on the page how U is distributed."""
+        raise NotImplementedError
+
+    def written_misfit(self, loss: Loss, page: Page, tractable: bool) -> Formula:
+        if tractable:
+            return loss.of(page.residual(), page) + self.written_variance(page)
+        return fill("", r"\mathbb{E} \, #1", loss.of(perturbed(page), page))
+
+    def written_bound(self, loss: Loss, page: Page, bound: Formula, tractable: bool) -> Formula:
+        return self.written_misfit(loss, page, tractable) <= HALF * fill("#1**2", "{#1}^2", bound)
+
 
 @term
 class Stochastic(Noise):
@@ -69,6 +84,12 @@ class Stochastic(Noise):
     def factor(self, data: Data) -> Matrix:
         return matrices.psd_factor(self.P, "P", self.rounding)
 
+    def written_variance(self, page: Page) -> Formula:
+        P, weights = self.symbol("P", page), page.sample_weight()
+        between = rf"\operatorname{{diag}}({weights.latex}) " if weights else ""
+        page.remark(rf"\mathbb{{E}} \, U = 0 \text{{ and }} \mathbb{{E}} \, U^\top {between}U = {P.latex}")
+        return half_quadratic(P)
+
 
 @term
 class GaussianNoise(Noise):
@@ -79,6 +100,7 @@ class GaussianNoise(Noise):
     """
 
     scale: Any
+    law, variance_ratio = r"\mathcal{N}(0, {#1}^2)", 1  # of U_ij; scale² over its variance
 
     def check(self) -> None:
         self._set(scale=inputs.kept(self.scale, "scale"))
@@ -87,10 +109,17 @@ class GaussianNoise(Noise):
         return self.changed(scale=data.per_column(self.scale, "scale", nonnegative=True))
 
     def deviations(self) -> Array:
-        return self.scale
+        return self.scale / np.sqrt(self.variance_ratio)
 
     def factor(self, data: Data) -> Matrix:
         return selection(np.arange(data.n), data.n, np.sqrt(data.row_count) * self.deviations())
+
+    def written_variance(self, page: Page) -> Formula:
+        scale = self.symbol("scale", page)
+        law = fill("", self.law, fill("", "{#1}_j", scale) if scale.is_vector else scale)
+        page.remark(rf"U_{{ij}} \sim {law.latex} \text{{, independently}}")
+        factor = fill("#1 / #2", r"\tfrac{#1}{#2}", page.row_count(), number(2 * self.variance_ratio), binding=PRODUCT)
+        return factor * fill("cp.sum_squares(#1)", r"\|#1\|_2^2", scale * X)
 
 
 @term
@@ -101,8 +130,7 @@ class UniformNoise(GaussianNoise):
     array([1.])
     """
 
-    def deviations(self) -> Array:
-        return self.scale / np.sqrt(3)
+    law, variance_ratio = r"\mathcal{U}[-#1, #1]", 3
 
 
 @term
@@ -121,3 +149,8 @@ class Samples(Sampled, Noise):
         mean, roots = self.mean(), np.sqrt(weights / len(self.matrices))[:, None]
         deviations = stacked([(A - mean) * roots for A in self.matrices], data.n)
         return np.linalg.qr(deviations, mode="r") if isinstance(deviations, np.ndarray) else deviations
+
+    def written_misfit(self, loss: Loss, page: Page, tractable: bool) -> Formula:
+        losses, count = self.written_losses(loss, page), len(self.matrices)
+        mean = rf"\tfrac{{1}}{{{count}}} \sum_{{k=1}}^{{{count}}}" if tractable else r"\mathbb{E}_k"
+        return fill(f"sum(#1) / {count}", rf"{mean} \, #1", losses, binding=PRODUCT)

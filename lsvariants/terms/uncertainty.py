@@ -5,7 +5,7 @@ residual is then ‖w‖_p + t if p = q or p = ∞, ‖w‖₁ + t·m^(1−1/q) 
 """
 
 from dataclasses import KW_ONLY, replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +14,8 @@ from .. import inputs
 from ..arrays import Matrix
 from ..data import Data
 from ..functions import Absolute, GroupNorm, HalfSquare, Padded
+from ..notation import Formula, Page, X, applied, fill
+from ..notation.formula import COMPARISON, HALF, SUM, ZERO
 from .base import Knob, Role, Term, term
 from .losses import Huber, L1Loss, L2Loss, LinfLoss, Loss, SquaredLoss
 from .pieces import Affine, Derived, Piece, nested
@@ -34,8 +36,29 @@ class Uncertainty(Term):
         """The pieces of √(2·counterpart) under the squared loss."""
         return self.counterpart(L2Loss(), data)
 
+    def written_misfit(self, loss: Loss, page: Page, tractable: bool) -> Formula:
+        """The worst or expected loss: its counterpart if `tractable`, else its definition."""
+        raise NotImplementedError
+
+    def written_bound(self, loss: Loss, page: Page, bound: Formula, tractable: bool) -> Formula:
+        """The constraint that a `FitBound` makes."""
+        return self.written_misfit(L2Loss() if isinstance(loss, SquaredLoss) else loss, page, tractable) <= bound
+
     def _refuse(self, loss: Loss, reason: str) -> ValueError:
         return ValueError(f"loss {type(loss).__name__} has no exact counterpart under {type(self).__name__}: {reason}")
+
+
+@term
+class Certainty(Uncertainty):
+    """A is known."""
+
+    def written_misfit(self, loss: Loss, page: Page, tractable: bool) -> Formula:
+        return loss.of(page.residual(), page)
+
+
+def perturbed(page: Page) -> Formula:
+    """The residual under A + U."""
+    return page.residual(Formula("", "(I + U)" if page.data.denoising else "(A + U)"))
 
 
 @term
@@ -49,11 +72,15 @@ class Ball(Uncertainty):
         """factor·t, where t is the radius of the ball that Ux fills."""
         raise NotImplementedError
 
+    def _adds_to(self, loss: Loss, data: Data) -> bool:
+        """Whether the worst loss is the loss plus t."""
+        return isinstance(loss, LinfLoss) and data.sample_weight is None or isinstance(loss, L2Loss) and self.q == 2
+
     def counterpart(self, loss: Loss, data: Data) -> list[Piece]:
-        nominal, weights = loss.piece(data), data.sample_weight
+        nominal = loss.piece(data)
         if isinstance(loss, L1Loss):
             return [nominal, self.spread(data, data.row_count ** (1 - 1 / self.q))]
-        if isinstance(loss, LinfLoss) and weights is None or isinstance(loss, L2Loss) and self.q == 2:
+        if self._adds_to(loss, data):
             return [nominal, self.spread(data, 1.0)]
         if isinstance(loss, LinfLoss) or self.q == np.inf:
             constraints, t = nested([self.spread(data, 1.0)], self.label)
@@ -63,6 +90,29 @@ class Ball(Uncertainty):
             return [*constraints, Piece(HalfSquare(), worst_norm)]
         reason = "its worst case over a 2-norm ball has no closed form" if isinstance(loss, Huber) else "none is known"
         raise self._refuse(loss, f"{reason}; use a norm as the loss, or an Entrywise set or Scenarios")
+
+    def written_spread(self, page: Page) -> Formula:
+        """t."""
+        raise NotImplementedError
+
+    def written_set(self, page: Page, rows: str) -> tuple[str, Formula]:
+        """The condition on U in LaTeX, with `rows` as the factor on its rows, and the perturbed residual."""
+        raise NotImplementedError
+
+    def written_misfit(self, loss: Loss, page: Page, tractable: bool) -> Formula:
+        if not tractable:
+            weights = None if isinstance(loss, LinfLoss) else page.sample_weight()
+            condition, residual = self.written_set(page, rf"\sqrt{{{weights.latex}}} \circ " if weights else "")
+            return Formula("", rf"\max_{{{condition}}} {loss.of(residual, page).latex}")
+        w, t = page.residual(), self.written_spread(page)
+        if isinstance(loss, L1Loss):
+            m = page.row_count()
+            return loss.of(w, page) + (fill("np.sqrt(#1)", r"\sqrt{#1}", m) if self.q == 2 else m) * t
+        if self._adds_to(loss, page.data):
+            return loss.of(w, page) + t
+        if isinstance(loss, LinfLoss) or self.q == np.inf:
+            return loss.of(fill("cp.abs(#1) + #2", r"|#1| + #2 \, \mathbf{1}", w, t, binding=SUM), page)
+        return HALF * fill("cp.square(#1)", "(#1)^2", self.written_misfit(L2Loss(), page, tractable))
 
 
 def _padded(nominal: Piece, t: Affine) -> Piece:
@@ -100,6 +150,7 @@ class FrobeniusBall(Ball):
 
     _: KW_ONLY
     perturb_y: bool = False
+    norm = "F"
 
     def knobs(self) -> dict[str, Knob]:
         return {"radius": Knob(Role.STRENGTH, self.radius)}
@@ -114,6 +165,14 @@ class FrobeniusBall(Ball):
             argument = Affine.of_x(with_one, data.n, np.append(np.zeros(data.n), factor))
         return Piece(GroupNorm(), argument, self.parameter("radius"))
 
+    def written_spread(self, page: Page) -> Formula:
+        moved = Formula("cp.hstack([x, 1])", "(x, 1)") if self.perturb_y else X
+        return self.symbol("radius", page) * applied(GroupNorm(), moved, page, page.data.n)
+
+    def written_set(self, page: Page, rows: str) -> tuple[str, Formula]:
+        moved, shift = (r"[U \; v]", Formula("v", "v")) if self.perturb_y else ("U", ZERO)
+        return rf"\|{rows}{moved}\|_{self.norm} \le {self.symbol('radius', page).latex}", perturbed(page) - shift
+
 
 @term
 class SpectralBall(FrobeniusBall):
@@ -122,6 +181,8 @@ class SpectralBall(FrobeniusBall):
     >>> ls.Model(None, [3, 4], uncertainty=ls.SpectralBall(0.5)).solve().objective
     2.5
     """
+
+    norm = "2"
 
 
 @term
@@ -143,6 +204,13 @@ class Columnwise(Ball):
     def spread(self, data: Data, factor: float) -> Piece:
         return Piece(Absolute(), Affine.of_x(factor, data.n), self.parameter("radius"))
 
+    def written_spread(self, page: Page) -> Formula:
+        return applied(Absolute(), X, page, page.data.n, self.symbol("radius", page))
+
+    def written_set(self, page: Page, rows: str) -> tuple[str, Formula]:
+        radius, size = self.symbol("radius", page), rf"\|{rows}U_{{:j}}\|_2" if self.q == 2 else "|U_{ij}|"
+        return rf"{size} \le {{{radius.latex}}}{'_j' * radius.is_vector}", perturbed(page)
+
 
 @term
 class Entrywise(Columnwise):
@@ -160,11 +228,14 @@ class Sampled(Uncertainty):
     """Uncertainty that lists whole matrices, each to be used in place of A."""
 
     matrices: Any
+    each_form = cast(tuple[inputs.Form, ...], ())
 
     def check(self) -> None:
         if inputs.is_labelled(self.matrices) or not np.iterable(self.matrices):
             raise TypeError("matrices must be a list of matrices")
-        self._set(matrices=tuple(inputs.kept(A, f"matrices[{k}]") for k, A in enumerate(self.matrices)))
+        given = list(self.matrices)
+        self._set(matrices=tuple(inputs.kept(A, f"matrices[{k}]") for k, A in enumerate(given)))
+        self._set(each_form=tuple(inputs.Form.of(A, keep=True) for A in given))
         if not self.matrices:
             raise ValueError("matrices is empty")
 
@@ -179,6 +250,17 @@ class Sampled(Uncertainty):
             matrices.append(A)
         return self.changed(matrices=tuple(matrices))
 
+    def written_losses(self, loss: Loss, page: Page) -> Formula:
+        """In the code, the list of the losses under each matrix; in LaTeX, the loss under A_k."""
+        forms = self.each_form
+        if all(form.lists(A) for form, A in zip(forms, self.matrices, strict=False)):
+            listed = page.expect("matrices", self.matrices).code
+        else:
+            listed = f"[{', '.join(page.constant(A, 'matrix').code for A in self.matrices)}]"
+        plain = all(page.converted("A_k", form, is_vector=False) == "A_k" for form in forms)
+        each = loss.of(page.residual(Formula("A_k" if plain else "sparse.csr_array(A_k)", "A_k")), page)
+        return replace(each, code=f"[{each.code} for A_k in {listed}]")
+
 
 @term
 class Scenarios(Sampled):
@@ -191,3 +273,14 @@ class Scenarios(Sampled):
     def counterpart(self, loss: Loss, data: Data) -> list[Piece]:
         worst = Affine.total(f"{self.label}_worst")
         return [*(loss.piece(data, A).at_most(worst) for A in self.matrices), Piece(Absolute(), worst)]
+
+    def written_misfit(self, loss: Loss, page: Page, tractable: bool) -> Formula:
+        losses, count = self.written_losses(loss, page), len(self.matrices)
+        if not tractable:
+            return fill("", rf"\max_{{k = 1, \dots, {count}}} #1", losses)
+        worst = page.variable("worst", "t")
+        each = fill(
+            "cp.hstack(#1) <= #2", rf"#1 \le #2, \quad k = 1, \dots, {count}", losses, worst, binding=COMPARISON
+        )
+        page.constraints.append(each)
+        return worst

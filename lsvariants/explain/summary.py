@@ -1,0 +1,75 @@
+"""What the conic solver receives for a model."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import cvxpy as cp
+
+from ..builder import SolverProblem
+from ..results import brief
+from ..solving.conic import FAR
+from ..solving.engine import Engine
+from ..solving.problem import Problem
+from ..solving.working_set import WorkingSet
+from .statement import Text
+
+STAND_IN = 0.5  # for a parameter with no value yet; it suits a strength, a bound and a ratio alike
+
+
+def summary(engine: Engine, values: Mapping[str, Any], reduce: bool) -> Text:
+    problem = engine.scaling.problem({name: STAND_IN if value is None else value for name, value in values.items()})
+    reductions = ["the columns and y are scaled to unit size", *_compressions(engine)]
+    if reduce and (working := WorkingSet(problem)).is_useful:
+        part = working.restricted(problem)
+        reductions.append(
+            f"a working set starts with {part.size} of {problem.size} unknowns and {_rows(part)} of "
+            f"{_rows(problem)} rows, and grows until the rest are seen not to matter"
+        )
+        problem = part
+    built = SolverProblem(problem.blocks, problem.size)
+    built.assign(problem.blocks, FAR)
+    conic = built.problem.get_problem_data(cp.CLARABEL, solver_opts={})[0]
+    rows, columns = conic["A"].shape
+    shown = [
+        f"{name} = {brief(value)}" if value is not None else f"{name} (no value)" for name, value in values.items()
+    ]
+    sections = {
+        "Problem": [f"{_kind(conic)} with {columns} variables, {rows} constraint rows and {conic['A'].nnz} nonzeros"],
+        "Cones": _cones(conic["dims"]) or ["none"],
+        "Parameters": [", ".join(shown)],
+        "Reductions": reductions,
+    }
+    lines = [f"{'' if k else title:<12}{line}" for title, part in sections.items() for k, line in enumerate(part)]
+    return Text("\n".join(lines))
+
+
+def _rows(problem: Problem) -> int:
+    return sum(len(block.c) for block in problem.blocks)
+
+
+def _compressions(engine: Engine) -> list[str]:
+    shapes = Counter(c.shape for c in engine.scaling.compressions if c is not None)
+    return [
+        f"{'a' if count == 1 else f'each of {count}'} {m}×{n} matri{'x' if count == 1 else 'ces'} is compressed "
+        f"to its {n}×{n} R factor"
+        for (m, n), count in shapes.items()
+    ]
+
+
+def _kind(conic: Mapping[str, Any]) -> str:
+    dims = conic["dims"]
+    if dims.psd or dims.exp or dims.p3d:
+        return "SDP" if dims.psd else "cone program"
+    return "SOCP" if dims.soc else "QP" if "P" in conic and conic["P"].count_nonzero() else "LP"
+
+
+def _cones(dims: Any) -> list[str]:
+    flat = {"zero cone (equalities)": dims.zero, "nonnegative cone (inequalities)": dims.nonneg}
+    curved = {"second-order": dims.soc, "semidefinite": dims.psd, "exponential": [3] * dims.exp}
+    curved["power"] = [3] * len(dims.p3d)
+    return [f"{name} of size {size}" for name, size in flat.items() if size] + [
+        f"{count} {name} cone{'s' * (count > 1)} of size {size}"
+        for name, sizes in curved.items()
+        for size, count in sorted(Counter(sizes).items())
+    ]
