@@ -50,7 +50,7 @@ class Data:
             raise ValueError("y is empty" if A is None else f"A is empty: its shape is {matrix.shape}")
         m = matrix.shape[0]
         forms = {"A": inputs.Form.of(A), "y": _form(y, rows), "sample_weight": _form(sample_weight, rows)}
-        if np.ndim(checked_y := inputs.numbers(y, "y")) == 2 and 1 not in checked_y.shape:
+        if np.ndim(checked_y := inputs.kept(y, "y")) == 2 and 1 not in checked_y.shape:
             raise ValueError(
                 f"y must be a vector or one column, not of shape {checked_y.shape}; "
                 "for several right-hand sides use model.sweep(y=Y), with one in each row of Y"

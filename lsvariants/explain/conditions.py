@@ -50,15 +50,18 @@ def conditions(formulation: Formulation, values: Mapping[str, Any], fit: Solutio
                     continue
                 function = function.inner
             elif isinstance(function, Opaque) and function.is_constraint:
-                function, (z, small) = Nonpositive(), _own_rows(function, z)
+                z, small = _own_rows(function, z)
+                function = Nonpositive()
                 piece = replace(piece, argument=Affine(len(z)))
             if isinstance(function, Nonpositive | Zero) and z.size:
                 slacks.append(float(np.min(-z * (z < -small))) + 0.0)
-            if (activity := _activity(function, z, weight, small)) is not None:
+            if isinstance(function, Zero):
+                phrases.append("1 equality" if len(z) == 1 else f"{len(z)} equalities")
+            elif (activity := _activity(function, z, weight, small)) is not None:
                 phrase, chosen = activity
                 phrases.append(f"{chosen.sum()} of {len(chosen)} {phrase}")
                 names = range(len(chosen)) if "groups" in phrase else _row_names(piece, data)
-                places += [names[k] for k in np.flatnonzero(chosen).tolist()] * (not isinstance(function, Zero))
+                places += [names[k] for k in np.flatnonzero(chosen).tolist()]
         if len(worst) > 1:
             phrases.append(f"{sum(worst)} of {len(worst)} scenarios worst")
             places += np.flatnonzero(worst).tolist()
@@ -113,9 +116,7 @@ def _activity(function: Function, z: Array, weight: Any, small: Array) -> tuple[
         return "at the maximum", np.abs(z) >= largest(z) - small.max()
     if isinstance(function, HuberSum):
         return "beyond delta", np.abs(z) > function.delta
-    if isinstance(function, Nonpositive):
-        return "tight", z >= -small
-    return ("equalities", np.ones(len(z), dtype=bool)) if isinstance(function, Zero) else None
+    return ("tight", z >= -small) if isinstance(function, Nonpositive) else None
 
 
 def _row_names(piece: Piece, data: Data) -> Any:
@@ -126,6 +127,6 @@ def _row_names(piece: Piece, data: Data) -> Any:
     columns = data.columns or range(data.n)
     if isinstance(part, float):
         return columns
-    if sparse.issparse(part) and (np.diff((part := sparse.csr_array(part)).indptr) == 1).all():
-        return [columns[j] for j in part.indices.tolist()]
+    if sparse.issparse(part) and (np.diff((picks := sparse.csr_array(part)).indptr) == 1).all():
+        return [columns[j] for j in picks.indices.tolist()]
     return range(rows)

@@ -6,7 +6,6 @@ from typing import Any
 
 from ..formulation import Formulation
 from ..notation import Formula, Page, split
-from ..notation.formula import ZERO
 from ..terms.bounds import FitBound
 from ..terms.losses import Loss
 from ..terms.uncertainty import Certainty, Uncertainty
@@ -21,8 +20,8 @@ class Text(str):
         printer.text(self)
 
 
-def _problem(formulation: Formulation, page: Page, tractable: bool = True) -> tuple[Formula, list[Formula]]:
-    """The objective and the constraints; unless `tractable`, with the worst or expected loss as it is defined."""
+def _problem(formulation: Formulation, page: Page, tractable: bool = True) -> list[Formula]:
+    """The summands and the constraints; unless `tractable`, with the worst or expected loss as it is defined."""
     terms = list(formulation.terms.values())
     loss = next(term for term in terms if isinstance(term, Loss))
     uncertainty = next((term for term in terms if isinstance(term, Uncertainty)), Certainty())
@@ -34,14 +33,15 @@ def _problem(formulation: Formulation, page: Page, tractable: bool = True) -> tu
             formulas.append(uncertainty.written_bound(loss, page, term.symbol("bound", page), tractable))
         elif term is not loss and term is not uncertainty:
             formulas += term.written(page)
-    return split(page.constraints + formulas)
+    return page.constraints + formulas
 
 
 def latex(formulation: Formulation, values: Mapping[str, Any]) -> str:
-    page, rows = Page(formulation.data, values), []
+    page = Page(formulation.data, values)
+    rows: list[str] = []
     uncertain = any(isinstance(term, Uncertainty) for term in formulation.terms.values())
     for tractable in (False, True) if uncertain else (True,):
-        objective, constraints = _problem(formulation, page, tractable)
+        objective, constraints = split(_problem(formulation, page, tractable))
         variables = ", ".join(variable.latex for variable in page.variables)
         rows += [r"\text{which is the same as} &"] * bool(rows)
         rows.append(rf"\underset{{{variables}}}{{\text{{minimize}}}} \quad & {objective.latex}")
@@ -58,10 +58,12 @@ def _headed(heading: str, rows: list[str]) -> list[str]:
 
 def code(formulation: Formulation, values: Mapping[str, Any]) -> Text:
     page = Page(formulation.data, values)
-    objective, constraints = _problem(formulation, page)
+    objective, constraints = split(formulas := _problem(formulation, page))
     problem = [f"x = cp.Variable({page.data.n})", *(line for line in page.definitions if "cp.Variable()" in line)]
     settings = [line for line in page.definitions if line not in problem]
-    problem.append(f"objective = {objective.code if objective != ZERO else 0}")
+    if len(line := f"objective = {objective.code}") > WIDTH:
+        line = "objective = (\n    " + "\n    + ".join(f.code for f in formulas if f not in constraints) + "\n)"
+    problem.append(line)
     if constraints:
         listed = f"constraints = [{', '.join(constraint.code for constraint in constraints)}]"
         stacked = "".join(["constraints = [\n", *(f"    {constraint.code},\n" for constraint in constraints), "]"])

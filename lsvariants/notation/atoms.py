@@ -33,7 +33,7 @@ def transcribed(node: Any, known: Mapping[int, Formula], page: Page) -> Formula:
         return known[id(node)]
     if isinstance(node, cp.Constant | cp.Parameter) and node.value is not None:
         return page.constant(node.value, "c" if node.ndim < 2 else "M")
-    name, parts = type(node).__name__.removesuffix("Approx"), [transcribed(arg, known, page) for arg in node.args]
+    name, parts = _name_of(node), [transcribed(arg, known, page) for arg in node.args]
     if name == "Inequality":
         return parts[1] >= parts[0] if node.args[0].is_constant() else parts[0] <= parts[1]
     if name == "Equality":
@@ -54,6 +54,10 @@ def transcribed(node: Any, known: Mapping[int, Formula], page: Page) -> Formula:
     if getattr(node, "axis", None) is None and not getattr(node, "keepdims", False) or name == "cumsum":
         return _called(name, node, parts)
     raise UnknownAtom(f"cannot write {name} along an axis")
+
+
+def _name_of(node: Any) -> str:
+    return {"HuberAtom": "huber"}.get(name := type(node).__name__, name.removesuffix("Approx"))
 
 
 def _called(name: str, node: Any, parts: list[Formula]) -> Formula:

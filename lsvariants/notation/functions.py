@@ -10,7 +10,7 @@ from .atoms import transcribed
 from .formula import ATOM, HALF, ONE, PRODUCT, Formula, fill
 from .page import Page
 
-_HUBER = r"h(t) = \tfrac{1}{2} t^2 \text{ if } |t| \le #1, \text{ else } #1 \, (|t| - #1 / 2)"
+_HUBER = r"h_{#1}(t) = \tfrac{1}{2} t^2 \text{ if } |t| \le #1, \text{ else } #1 \, (|t| - #1 / 2)"
 
 
 def applied(function: Function, z: Formula, page: Page, rows: int, weights: Formula = ONE) -> Formula:
@@ -19,18 +19,18 @@ def applied(function: Function, z: Formula, page: Page, rows: int, weights: Form
         return weights * applied(function, z, page, rows)
     kind, each = type(function), weights.is_vector
     if kind is HalfSquare and each:
-        return HALF * fill("(#1 @ cp.square(#2))", r"\sum_i {#1}_i \, {!2}_i^2", weights, z, binding=PRODUCT)
+        return HALF * fill("#1 @ cp.square(#2)", r"\sum_i {#1}_i \, {!2}_i^2", weights, z, binding=PRODUCT)
     if kind is HalfSquare:
         return HALF * fill("cp.sum_squares(#1)", r"\|#1\|_2^2", z)
     if kind is Absolute and each:
-        return fill("(#1 @ cp.abs(#2))", r"{#1}^\top |#2|", weights, z, binding=PRODUCT)
+        return fill("#1 @ cp.abs(#2)", r"{#1}^\top |#2|", weights, z, binding=PRODUCT)
     if kind is Absolute:
         return fill("cp.norm1(#1)", r"\|#1\|_1", z)
     if isinstance(function, HuberSum):
         delta = page.quantity(function.delta, "delta")
         page.remark(fill("", _HUBER, delta).latex)
-        code, share = ("(#3 @ cp.huber(#1, #2))", r"{#3}_i \, ") if each else ("cp.sum(cp.huber(#1, #2))", "")
-        return fill(f"0.5 * {code}", rf"\sum_i {share}h({{!1}}_i)", z, delta, weights, binding=PRODUCT)
+        code, share = ("#3 @ cp.huber(#1, #2)", r"{#3}_i \, ") if each else ("cp.sum(cp.huber(#1, #2))", "")
+        return fill(f"0.5 * {code}", rf"\sum_i {share}h_{{#2}}({{!1}}_i)", z, delta, weights, binding=PRODUCT)
     if kind is Maximum:
         return fill("cp.max(cp.abs(#1))", r"\|#1\|_\infty", weights * z)
     if isinstance(function, GroupNorm) and function.groups is None:

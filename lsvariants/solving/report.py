@@ -57,7 +57,8 @@ def solutions(scaling: Scaling, outcomes: Sequence[Outcome]) -> list[Solution]:
 
 def _duals(scaling: Scaling, outcome: Outcome, residual: Array) -> tuple[dict[str, Any], float | None]:
     """Each term's dual, and the gamma that the last bound's multiplier stands for."""
-    duals, strength, start = {}, None, 0
+    duals: dict[str, Any] = {}
+    strength, start = None, 0
     for label, group in scaling.formulation.groups.items():
         members, start = range(start, start + len(group)), start + len(group)
         term = scaling.formulation.terms.get(label)

@@ -129,7 +129,7 @@ class Term:
                 self._set(**{name: inputs.kept(getattr(self, name), name, infinite=infinite)})
 
     def __repr__(self) -> str:
-        shown = {item.name: getattr(self, item.name) for item in sorted(fields(self), key=lambda f: f.kw_only)}
+        shown = {item.name: getattr(self, item.name) for item in sorted(fields(self), key=lambda f: bool(f.kw_only))}
         arguments = [f"{key}={_brief(value)}" for key, value in shown.items() if value is not None]
         return f"{type(self).__name__}({', '.join(arguments)})"
 

@@ -40,7 +40,7 @@ class GroupLasso(Penalty):
         if isinstance(groups, Mapping):
             groups = {label: _frozen(members) for label, members in groups.items()}
         else:
-            groups = groups.copy() if inputs.is_labelled(groups) else tuple(map(_frozen, groups))
+            groups = self.groups.copy() if inputs.is_labelled(groups) else tuple(map(_frozen, groups))
         self._set(groups=groups)
         self._keep("weights")
 

@@ -17,13 +17,13 @@ LARGEST_EIGENPROBLEM = 200  # for a sparse matrix; a larger one gets a sparse fa
 
 def differences(shape: tuple[int, ...], order: int) -> Matrix:
     """The differences of this order along each axis of an array that is stored row by row."""
-    cells, stencil = np.arange(np.prod(shape)).reshape(shape), np.arange(order + 1)
+    cells = np.arange(np.prod(shape)).reshape(shape)
     windows = [
         np.lib.stride_tricks.sliding_window_view(cells, order + 1, axis=axis).reshape(-1, order + 1)
         for axis, length in enumerate(shape)
         if length > order
     ]
-    signed = [(-1.0) ** (order - k) * comb(order, k) for k in stencil]
+    signed = [(-1.0) ** (order - k) * comb(order, k) for k in range(order + 1)]
     return _stencil_rows(np.vstack([np.zeros((0, order + 1), dtype=int), *windows]), signed, cells.size)
 
 

@@ -77,7 +77,7 @@ class AffinePenalty(Penalty):
             matrix = data.acting_on_x(self.matrix, "matrix")
         if self.weights is not None and matrix is None:
             weights = data.per_column(self.weights, self.weights_keyword, nonnegative=True)
-        elif self.weights is not None:
+        elif self.weights is not None and matrix is not None:
             weights = inputs.vector(self.weights, "weights", matrix.shape[0], of="rows in matrix", nonnegative=True)
         if self.center is not None:
             center = data.per_column(self.center, "center")
@@ -235,7 +235,7 @@ class TotalVariation(Penalty):
         return [Piece(Absolute(), Affine.of_x(D if D.shape[0] else np.zeros((1, data.n)), data.n), strength)]
 
     def written_unscaled(self, page: Page) -> list[Formula]:
-        shape, order = self.shape or (page.data.n,), self.order
+        shape, order = list(self.shape or [page.data.n]), self.order
         if self.edges is not None and order == 1 and len(self.edges):
             edges = page.define("edges", f"np.array({self.edges.tolist()})", "E")
             latex = r"\sum_{(i, j) \in #1} |x_j - x_i|"
@@ -249,7 +249,7 @@ class TotalVariation(Penalty):
         page.remark(
             rf"D_1, D_2 \text{{ take differences down and across the }} {shape[0]} \times {shape[1]} \text{{ image}}"
         )
-        image = f'cp.reshape(x, {shape}, order="C")'
+        image = f'cp.reshape(x, {self.shape}, order="C")'
         return [
             Formula(f"cp.sum(cp.abs(cp.diff({image}{k}, axis={axis})))", rf"\|D_{axis + 1}{power} x\|_1")
             for axis in range(2)

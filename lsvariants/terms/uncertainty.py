@@ -111,13 +111,14 @@ class Ball(Uncertainty):
         if self._adds_to(loss, page.data):
             return loss.of(w, page) + t
         if isinstance(loss, LinfLoss) or self.q == np.inf:
-            return loss.of(fill("cp.abs(#1) + #2", r"|#1| + #2 \, \mathbf{1}", w, t, binding=SUM), page)
+            return loss.of(fill("cp.abs(#1) + #2", r"\, |#1| + (#2) \, \mathbf{1}", w, t, binding=SUM), page)
         return HALF * fill("cp.square(#1)", "(#1)^2", self.written_misfit(L2Loss(), page, tractable))
 
 
 def _padded(nominal: Piece, t: Affine) -> Piece:
     weights = nominal.argument.row_weights
-    pad = np.ones(nominal.argument.rows) if weights is None else weights
+    # A row of weight zero has no loss to grow.
+    pad = np.ones(nominal.argument.rows) * (nominal.weight > 0) if weights is None else weights
     return replace(nominal, function=Padded(nominal.function, pad), tails=(t,))
 
 
