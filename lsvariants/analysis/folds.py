@@ -1,0 +1,105 @@
+"""Split a model's rows, and restate the model on some of them so that its parameters mean the same."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .. import inputs
+from ..arrays import Array
+from ..data import Data
+from ..model import Model
+from ..terms import FitBound, L2Loss, LinfLoss, SquaredLoss, Stochastic
+from ..terms.base import Role
+from ..terms.uncertainty import Ball, Sampled
+from .strengths import multiplied
+
+_KINDS = "folds must be a number, a scikit-learn splitter or a list of (train, test) row positions"
+
+
+def splits(data: Data, folds: Any, seed: int, groups: Any) -> list[tuple[Array, Array]]:
+    """The (train, test) row positions of each fold."""
+    if hasattr(folds, "get_n_splits"):
+        if groups is not None and inputs.is_labelled(groups):
+            groups = groups.to_numpy()[inputs.label_order(groups.index, data.rows, "groups", "rows")]
+        folds = folds.split(data.A, data.y, groups)
+    elif groups is not None:
+        raise ValueError("groups needs a splitter that uses them, such as folds=GroupKFold()")
+    elif isinstance(folds, str) or folds is None:
+        raise TypeError(f"{_KINDS}, not {folds!r}")
+    elif not np.iterable(folds):
+        folds = _shuffled(data, inputs.count(folds, "folds", 2), inputs.count(seed, "seed", 0))
+    checked = []
+    for k, fold in enumerate(folds):
+        if not hasattr(fold, "__len__") or len(fold) != 2:
+            raise TypeError(f"{_KINDS}; folds[{k}] is not such a pair")
+        train, test = fold
+        checked.append((_rows(train, data, f"folds[{k}]'s train"), _rows(test, data, f"folds[{k}]'s test")))
+    if not checked:
+        raise ValueError("folds is empty")
+    return checked
+
+
+def _shuffled(data: Data, count: int, seed: int) -> list[tuple[Array, Array]]:
+    rows = np.arange(data.m) if data.sample_weight is None else np.flatnonzero(data.sample_weight)
+    if count > len(rows):
+        raise ValueError(f"folds is {count}, but there are only {len(rows)} rows to share out")
+    # This generator makes them the folds of KFold(count, shuffle=True, random_state=seed).
+    tests = np.array_split(np.random.RandomState(seed).permutation(rows), count)
+    return [(np.setdiff1d(rows, test), np.sort(test)) for test in tests]
+
+
+def _rows(given: Any, data: Data, name: str) -> Array:
+    rows = np.asarray(given)
+    if rows.dtype == bool and rows.shape == (data.m,):
+        rows = np.flatnonzero(rows)
+    if not rows.size:
+        raise ValueError(f"{name} set is empty")
+    if rows.ndim != 1 or rows.dtype.kind not in "iu" or not -data.m <= rows.min() <= rows.max() < data.m:
+        raise ValueError(f"{name} set must list row positions from 0 to {data.m - 1}")
+    if data.sample_weight is not None and not data.sample_weight[rows].any():
+        raise ValueError(f"{name} set has only rows whose sample_weight is zero")
+    return rows
+
+
+def on_rows(model: Model, rows: Array) -> tuple[Model, dict[str, float]]:
+    """The model of these rows alone, and the factor by which each parameter was multiplied.
+
+    With a share f of the rows a sum over rows is f times as large, a 2-norm √f times and a
+    maximum about the same. Whatever is weighed against the loss has to shrink with it.
+    """
+    whole, loss, uncertainty = model.data, model.loss, model.uncertainty
+    data = replace(
+        whole,
+        A=whole.A[rows] if sparse.issparse(whole.A) else np.asfortranarray(whole.A[rows]),
+        y=whole.y[rows],
+        sample_weight=None if whole.sample_weight is None else whole.sample_weight[rows],
+        denoising=False,
+        rows=None,
+        fingerprint=None,
+    )
+    share = data.row_count / whole.row_count
+    of_loss = 1.0 if isinstance(loss, LinfLoss) else share**0.5 if isinstance(loss, L2Loss) else share
+    bounded = [term for term in model.constraints if isinstance(term, FitBound)]
+    of_penalty = 1.0 if bounded else of_loss
+    factors = {name: of_penalty if knob.role is Role.STRENGTH else 1.0 for name, knob in model.knobs.items()}
+    for term in bounded:
+        factors[term.level.name] = share**0.5 if isinstance(loss, SquaredLoss) else of_loss
+    if isinstance(uncertainty, Ball):
+        factors[uncertainty.parameter_name("radius")] = (
+            1.0 if isinstance(loss, LinfLoss) else share ** (1 / uncertainty.q)
+        )
+    elif isinstance(uncertainty, Sampled):
+        uncertainty = uncertainty.changed(matrices=tuple(A[rows] for A in uncertainty.matrices))
+    elif isinstance(uncertainty, Stochastic):
+        uncertainty = uncertainty.changed(P=share * uncertainty.P)
+    given = model.values()
+    values = {name: factor * given[name] for name, factor in factors.items() if given[name] is not None}
+    fold = model.replace(
+        data=data,
+        penalties=[multiplied(term.given(given), of_penalty) for term in model.penalties],
+        constraints=[term.given(values) for term in model.constraints],
+        uncertainty=uncertainty and uncertainty.given(values),
+    )
+    return fold, factors

@@ -1,0 +1,136 @@
+"""Compare solutions under perturbations of A that are drawn at random."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import inputs
+from ..arrays import Array, Matrix
+from ..model import Model
+from ..results import Solution
+from ..terms import Columnwise, Entrywise, GaussianNoise, LinfLoss, SpectralBall, UniformNoise
+from ..terms.pieces import Values
+from ..terms.uncertainty import Ball, Sampled
+from .scoring import coefficients, loss_function, uncertain_values
+from .strengths import require_model
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MonteCarlo:
+    """`losses` has a row for each drawn perturbation and a column for each of `names`; `nominal` has none drawn.
+
+    >>> model = ls.robust_frobenius(A, y, radius=0.5)
+    >>> ls.monte_carlo(model, {"robust": model.solve(), "zero": np.zeros(5)}, samples=10).losses.shape
+    (10, 2)
+    """
+
+    names: tuple[Any, ...]
+    losses: Array
+    nominal: Array
+
+    @property
+    def mean(self) -> Array:
+        return self.losses.mean(axis=0)
+
+    @property
+    def std(self) -> Array:
+        return self.losses.std(axis=0)
+
+    @property
+    def worst(self) -> Array:
+        """The largest loss that was drawn, which `worst_case` bounds."""
+        return self.losses.max(axis=0)
+
+    @property
+    def wins(self) -> Array:
+        """The share of the draws in which each solution had the least loss."""
+        return (self.losses == self.losses.min(axis=1, keepdims=True)).mean(axis=0)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A row of summary figures for each solution."""
+        import pandas as pd
+
+        figures = {name: getattr(self, name) for name in ("nominal", "mean", "std", "worst", "wins")}
+        return pd.DataFrame(figures, index=list(self.names))
+
+    def __repr__(self) -> str:
+        return f"MonteCarlo of {len(self.losses)} draws\n{self.to_pandas()}"
+
+
+def monte_carlo(
+    model: Model, solutions: Any, samples: int = 1000, *, seed: int = 0, scale: float = 1.0, **parameters: Any
+) -> MonteCarlo:
+    """The loss of (A + scale·U)x + intercept − y for each solution, under the same random draws of U.
+
+    `solutions` is a dict or a list of vectors or `Solution`s. U follows the model's distribution, or
+    is spread over its set.
+
+    >>> model = ls.robust_entrywise(A, y, radius=0.3)
+    >>> draws = ls.monte_carlo(model, {"robust": model.solve(), "zero": np.zeros(5)}, samples=100)
+    >>> draws.wins
+    array([1., 0.])
+    """
+    values, data = uncertain_values(require_model(model), parameters), model.data
+    named = _named(solutions)
+    samples, scale = inputs.count(samples, "samples"), inputs.scalar(scale, "scale")
+    inputs.refuse_huge(samples, len(named), "samples")
+    fits = [coefficients(model, x, f"solutions[{name!r}]") for name, x in named.items()]
+    X = np.column_stack([np.append(x, -1.0) for x, _ in fits])  # y is one more column of A
+    nominal = data.A @ X[:-1] + [intercept for _, intercept in fits] - values["y"][:, None]
+    draw = sampler(model, values, np.random.default_rng(inputs.count(seed, "seed", 0)))
+    loss, losses = loss_function(model, values), np.empty((samples, len(named)))
+    for row in losses:
+        U = draw()
+        row[:] = [loss(residual) for residual in (nominal + scale * (U @ X[: U.shape[1]])).T]
+    return MonteCarlo(tuple(named), losses, np.array([loss(residual) for residual in nominal.T]))
+
+
+def _named(solutions: Any) -> dict[Any, Any]:
+    if isinstance(solutions, Mapping):
+        named = dict(solutions)
+    elif inputs.is_labelled(solutions) and solutions.ndim == 2:
+        named = dict(solutions.iterrows())
+    elif not np.iterable(solutions) or inputs.is_labelled(solutions):
+        named = {0: solutions}
+    else:
+        listed = list(solutions)
+        several = not listed or isinstance(listed[0], Solution) or np.ndim(listed[0])
+        named = dict(enumerate(listed)) if several else {0: listed}
+    if not named:
+        raise ValueError("solutions is empty")
+    return named
+
+
+def sampler(model: Model, values: Values, rng: np.random.Generator) -> Callable[[], Matrix]:
+    """A function that draws U, with one more column if y moves too."""
+    data = model.data
+    kind: Any = model.uncertainty
+    if isinstance(kind, Sampled):
+        return lambda: kind.matrices[rng.integers(len(kind.matrices))] - data.A
+    shape = (data.m, data.n + getattr(kind, "perturb_y", False))
+    inputs.refuse_huge(1, shape[0] * shape[1], "each perturbation")
+    size = values[kind.parameter_name("radius")] if isinstance(kind, Ball) else getattr(kind, "scale", None)
+    if isinstance(kind, Entrywise | UniformNoise):
+        return lambda: size * rng.uniform(-1, 1, shape)
+    if isinstance(kind, GaussianNoise):
+        return lambda: size * rng.standard_normal(shape)
+    if not isinstance(kind, Ball):
+        factor = kind.factor(data) / np.sqrt(data.row_count)  # Gaussian rows, for which E UᵀU = P
+        return lambda: rng.standard_normal((data.m, factor.shape[0])) @ factor
+    # A row counts in the size of U as often as its weight says.
+    weighted = data.sample_weight is not None and not isinstance(model.loss, LinfLoss)
+    roots = np.sqrt(np.asarray(data.sample_weight) if weighted else np.ones(data.m))[:, None]
+    by_column, order = isinstance(kind, Columnwise), 2 if isinstance(kind, SpectralBall) else None
+
+    def in_ball() -> Array:
+        G = rng.standard_normal(shape)
+        norms = np.linalg.norm(roots * G, order, axis=0 if by_column else None)
+        # The share of a ball's volume within r of its centre is r^dimension.
+        return G * (size * rng.random(np.shape(norms)) ** (np.size(norms) / G.size) / norms)
+
+    return in_ball
