@@ -1,0 +1,187 @@
+"""Pictures of coefficients: along a path, as stems, as a histogram and as a signal."""
+
+from typing import Any
+
+import numpy as np
+
+from .. import inputs
+from ..arrays import Array
+from ..results import Path, Solution
+from ..variants import group_lasso
+from . import style
+
+MOST_NAMED = 12  # curves in a legend
+MOST_TICKS = 30  # column names on an axis
+
+
+def path(path: Path, *, groups: Any = None, against: str | None = None, ax: Any = None) -> Any:
+    """Each coefficient against the swept parameter. The twelve largest are named, and the rest are grey.
+
+    The columns of a group share a style; `groups` is written as for `group_lasso`. A sweep of several
+    parameters is drawn `against` one, by default the longest, with a curve for each value of the others.
+
+    >>> ls.plot.path(ls.lasso(A, y).sweep()).get_xlabel()
+    'gamma'
+    """
+    style.of_kind(path, Path, "path", "model.sweep()")
+    if not len(path):
+        raise ValueError("path has no points")
+    against, label, at, order = _abscissa(path, against)
+    X = path.x
+    families = _families(path[0], groups)
+    largest = sorted(families, key=lambda family: -np.abs(X[:, family[1]]).max())[:MOST_NAMED]
+    shown = [family for family in families if family in largest]
+    rest = np.setdiff1d(np.flatnonzero(X.any(axis=0)), [j for _, members in shown for j in members])
+
+    ax = style.axes(ax)
+    ax.axhline(0, color=style.GREY, linewidth=0.6)
+    at, X = _broken(at[order]), _broken(X[order])
+    marker = "o" if order.shape[1] == 1 else None
+    if rest.size:
+        ax.plot(at, X[:, rest], color=style.GREY, linewidth=0.6, marker=marker)
+    for k, (name, members) in enumerate(shown):
+        ax.plot(at, X[:, members], marker=marker, **style.line(k))[0].set_label(style.text(name))
+    ax.set_xscale(**style.scale_for(at))
+    if others := [name for name in path.values if name != against]:
+        label += f" (a curve for each {' and '.join(others)})"
+    return style.finished(ax, label, "coefficient", legend="beside")
+
+
+def _abscissa(path: Path, against: str | None) -> tuple[str, str, Array, Array]:
+    """The parameter to draw against, its label and positions, and the points of each curve in order."""
+    names = list(path.values)
+    if against is None:
+        against = max(names, key=lambda name: len(np.unique(path.values[name], axis=0)))
+    elif against not in names:
+        raise ValueError(f"against must be a swept parameter ({', '.join(names)}), not {against!r}")
+    label, at = style.positions(against, path.values[against])
+    if len(path.shape) == len(names):
+        axis = names.index(against)
+        curves = np.moveaxis(np.arange(len(path)).reshape(path.shape), axis, -1).reshape(-1, path.shape[axis])
+    else:  # a slice of a product has lost its shape
+        curves = np.arange(len(path))[None]
+    return against, label, at, np.take_along_axis(curves, at[curves].argsort(axis=1), axis=1)
+
+
+def _broken(curves: Array) -> Array:
+    """The curves end to end, with a NaN between them where matplotlib lifts the pen."""
+    gaps = np.full((len(curves), 1, *curves.shape[2:]), np.nan)
+    return np.concatenate([curves, gaps], axis=1).reshape(-1, *curves.shape[2:])[:-1]
+
+
+def _families(fit: Solution, groups: Any) -> list[tuple[str, list[int]]]:
+    """The name and the columns of each set of curves that share a style."""
+    names = style.column_names(fit.columns, len(fit.x))
+    if groups is None:
+        return [(name, [j]) for j, name in enumerate(names)]
+    template = fit.x if fit.columns is None else fit.to_pandas()
+    members: Any = group_lasso(None, template, groups=groups).penalties[0].groups  # type: ignore[attr-defined]
+    return [
+        (", ".join(names[j] for j in group) if len(group) < 3 else f"{names[group[0]]} … {names[group[-1]]}", [*group])
+        for group in members
+    ]
+
+
+def _vectors(fits: Any) -> tuple[dict[Any, Array], inputs.Labels]:
+    """The coefficients of solutions or plain vectors by name, in the order of the first labels among them."""
+    given = {
+        name: (fit.x if fit.columns is None else fit.to_pandas()) if isinstance(fit, Solution) else fit
+        for name, fit in style.named(fits).items()
+    }
+    if any(isinstance(fit, Path) or hasattr(fit, "solve") for fit in given.values()):
+        raise TypeError("fits must be a Solution, as model.solve() returns, a vector, or a dict of these by name")
+    columns = next((tuple(x.index.tolist()) for x in given.values() if inputs.is_labelled(x)), None)
+    n = len(inputs.vector(next(iter(given.values())), "fits", None))
+    return {name: inputs.vector(x, "fits", n, columns, fill=False) for name, x in given.items()}, columns
+
+
+def coefficients(fits: Any, *, ax: Any = None) -> Any:
+    """A stem for each coefficient, with a hollow marker where it is exactly zero.
+
+    `fits` is a solution, a vector, or a dict of them by name.
+
+    >>> fits = {"ridge": ls.ridge(A, y, 5.0).solve(), "lasso": ls.lasso(A, y, 5.0).solve()}
+    >>> ls.plot.coefficients(fits).get_ylabel()
+    'coefficient'
+    """
+    vectors, columns = _vectors(fits)
+    n, ax = len(next(iter(vectors.values()))), style.axes(ax)
+    ax.axhline(0, color=style.GREY, linewidth=0.6)
+    for k, (name, x) in enumerate(vectors.items()):
+        at = np.arange(n) + (k - (len(vectors) - 1) / 2) * min(0.6 / len(vectors), 0.2)
+        colour, kept = style.line(k)["color"], x != 0
+        look = {"color": colour, "marker": style.MARKERS[k % len(style.MARKERS)], "linestyle": ""}
+        ax.vlines(at[kept], 0, x[kept], color=colour, linewidth=1)
+        ax.plot(at[kept], x[kept], label=name, markersize=5 if n <= MOST_TICKS else 3.5, **look)
+        if n <= 2 * MOST_TICKS:
+            ax.plot(at[~kept], x[~kept], markerfacecolor="white", markersize=4, **look)
+    # Where there are too many columns to name, the largest are.
+    largest = np.abs([*vectors.values()]).max(axis=0).argsort()[::-1]
+    if columns is not None:
+        ticks = np.arange(n) if n <= MOST_TICKS else _apart(largest[:MOST_TICKS], n / MOST_TICKS)
+        ax.set_xticks(ticks, [style.text(columns[j]) for j in ticks], rotation=45, ha="right", rotation_mode="anchor")
+    else:
+        ax.locator_params(axis="x", integer=True)
+    return style.finished(ax, "column", "coefficient")
+
+
+def _apart(candidates: Array, gap: float) -> list[int]:
+    kept: list[int] = []
+    for j in candidates:
+        kept += [j] * all(abs(j - other) >= gap for other in kept)
+    return sorted(kept)
+
+
+def histogram(fits: Any, *, bins: int = 41, ax: Any = None) -> Any:
+    """How many coefficients have each size, on a log scale, with one bin centred on zero.
+
+    `fits` is a solution, a vector, or a dict of them by name.
+
+    >>> ls.plot.histogram(ls.lasso(None, [3, 1, -1], 2.0).solve()).get_legend().get_texts()[0].get_text()
+    '2 of 3 exactly zero'
+    """
+    vectors, _ = _vectors(fits)
+    reach = np.abs([*vectors.values()]).max() or 1.0
+    edges = np.linspace(-reach, reach, (inputs.count(bins, "bins") | 1) + 1)
+    ax = style.axes(ax)
+    for k, (name, x) in enumerate(vectors.items()):
+        zeros = f"{len(x) - np.count_nonzero(x)} of {len(x)} exactly zero"
+        shaded_steps(ax, x, edges, k, zeros if name is None else f"{name}: {zeros}")
+    ax.set_yscale("log")
+    ax.set_ylim(0.6, 4 * ax.get_ylim()[1])
+    return style.finished(ax, "coefficient", "count")
+
+
+def shaded_steps(ax: Any, sample: Array, edges: Array, k: int, label: str | None) -> None:
+    """A histogram through which others can be seen."""
+    counts = np.histogram(sample, edges)[0]
+    ax.stairs(counts, edges, fill=True, alpha=0.15, color=style.line(k)["color"])
+    ax.stairs(counts, edges, label=label, linewidth=1.5, **style.line(k))
+
+
+def signal(y: Any, fits: Any, *, t: Any = None, ax: Any = None) -> Any:
+    """The samples y as dots, and each fit's Ax + intercept as a curve, against `t` or y's own index.
+
+    `fits` is a solution for this y, a vector of fitted values, or a dict of them by name.
+
+    >>> ls.plot.signal(y, ls.total_variation(None, y, 1.0).solve()).get_xlabel()
+    'sample'
+    """
+    samples = inputs.vector(y, "y", None)
+    rows = tuple(y.index.tolist()) if inputs.is_labelled(y) else None
+    if t is None:
+        t = y.index if rows and y.index.dtype.kind in "iufM" else np.arange(len(samples))
+    if np.shape(t) != samples.shape:
+        raise ValueError(f"t must have one entry for each of the {len(samples)} samples, not shape {np.shape(t)}")
+    curves = {}
+    for name, fit in style.named(fits).items():
+        solved = isinstance(fit, Solution)
+        curve = inputs.vector(fit.residual if solved else fit, "fits", len(samples), rows, of="samples", fill=False)
+        curves[name or "fit"] = curve + samples if solved else curve
+
+    ax, at = style.axes(ax), np.asarray(t)
+    order = at.argsort(kind="stable")
+    ax.plot(at, samples, ".", color=style.GREY, markersize=4, label="data")
+    for k, (name, curve) in enumerate(curves.items()):
+        ax.plot(at[order], curve[order], linewidth=1.8, label=name, **style.line(k))
+    return style.finished(ax, getattr(t, "name", None) or "sample", getattr(y, "name", None) or "y")

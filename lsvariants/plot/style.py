@@ -1,0 +1,91 @@
+"""What all the figures share: axes, line styles, and text that stays text."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..extras import require
+from ..inputs import Labels
+
+# Okabe and Ito's colours, less yellow. Dashes and markers change with them, so none is told by hue alone.
+COLOURS = BLUE, RED, GREEN, PINK, ORANGE, SKY, BLACK = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#CC79A7",
+    "#E69F00",
+    "#56B4E9",
+    "#222222",
+)
+GREY = "#9A9A9A"
+DASHES = ("-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1.5, 1, 1.5)), (0, (8, 2)), (0, (3, 1, 1, 1, 1, 1)))
+MARKERS = "osD^vPX"
+SIZE = (6.4, 3.8)  # inches
+
+
+def axes(ax: Any, projection: str | None = None) -> Any:
+    """The caller's axes, or those of a new figure."""
+    if ax is None:
+        return (
+            require("matplotlib.pyplot", "plot")
+            .figure(figsize=SIZE, layout="constrained")
+            .add_subplot(projection=projection)
+        )
+    if not isinstance(ax, require("matplotlib.axes", "plot").Axes):
+        raise TypeError(f"ax must be one matplotlib Axes, not {type(ax).__name__}")
+    return ax
+
+
+def finished(ax: Any, xlabel: str, ylabel: str, legend: str | None = "inside") -> Any:
+    """Label the axes, and put a legend "inside" or "beside" them if anything is named."""
+    ax.set(xlabel=text(xlabel), ylabel=text(ylabel))
+    ax.spines[["top", "right"]].set_visible(False)
+    if legend and ax.get_legend_handles_labels()[0]:
+        place = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if legend == "beside" else {}
+        ax.legend(fontsize="small", handlelength=2.8, frameon=legend == "inside", edgecolor="none", **place)
+    return ax
+
+
+def line(k: int) -> dict[str, Any]:
+    """The style of the k-th curve."""
+    return {"color": COLOURS[k % len(COLOURS)], "linestyle": DASHES[k % len(DASHES)]}
+
+
+def text(name: Any) -> str:
+    """A user's name as matplotlib must get it: it reads $…$ as mathematics, and keeps _name out of legends."""
+    escaped = " ".join(str(name).split()).replace("$", r"\$")
+    return "\N{ZERO WIDTH SPACE}" * escaped.startswith("_") + escaped
+
+
+def column_names(columns: Labels, n: int) -> list[str]:
+    return [f"x[{j}]" for j in range(n)] if columns is None else [str(column) for column in columns]
+
+
+def positions(name: str, values: Array) -> tuple[str, Array]:
+    """An axis label and a number for each value of a parameter, which may be a vector."""
+    if values.ndim == 1:
+        return name, values
+    return ("right-hand side", np.arange(len(values))) if name == "y" else (f"largest {name}", values.max(axis=1))
+
+
+def scale_for(values: Array) -> dict[str, Any]:
+    """Arguments of `set_xscale`: logarithmic where a linear axis would crowd the values at one end."""
+    values = np.unique(values[np.isfinite(values)])
+    positive = values[values > 0]
+    if len(positive) < 2 or positive[-1] < 20 * positive[0] or np.median(positive) > 0.3 * positive[-1]:
+        return {"value": "linear"}
+    return {"value": "log"} if values[0] > 0 else {"value": "symlog", "linthresh": positive[0]}
+
+
+def named(things: Any) -> dict[Any, Any]:
+    """Several things by name, or one with no name."""
+    if isinstance(things, Mapping) and not things:
+        raise ValueError("there is nothing to draw: the dict is empty")
+    return {text(name): thing for name, thing in things.items()} if isinstance(things, Mapping) else {None: things}
+
+
+def of_kind(value: Any, kind: type, name: str, source: str) -> None:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be a {kind.__name__}, as {source} returns, not {type(value).__name__}")

@@ -1,0 +1,104 @@
+"""Sliders for a model's parameters, in Jupyter."""
+
+from collections.abc import Callable
+from html import escape
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+
+from ..errors import SolveError
+from ..extras import require
+from ..model import Model
+from ..results import Solution
+from . import style
+from .plane import geometry
+from .solutions import coefficients, signal
+
+Draw = Callable[[Solution, Any], Any]
+STOPS = 41
+
+
+def sliders(model: Model, draw: Draw | None = None, **grids: Any) -> Any:
+    """An ipywidgets box with a slider for each parameter, above a figure that follows them.
+
+    `draw(fit, ax)` makes the figure: by default the geometry of two variables, the signal when A is None,
+    or else the coefficients. A keyword gives a slider's values, or with one number fixes that parameter.
+    The box holds its `sliders` by name, and the current solution as `fit` (None where there is none).
+
+    >>> box = ls.plot.sliders(ls.lasso(None, [3, -1, 0]), gamma=[0.5, 2])
+    >>> box.sliders["gamma"].index = 0
+    >>> box.fit.x
+    array([ 2.5, -0.5,  0. ])
+    """
+    widgets = require("ipywidgets", "notebooks")
+    style.of_kind(model, Model, "model", "ls.lasso(A, y)")
+    if draw is not None and not callable(draw):
+        raise TypeError(f"draw must be a function of (fit, ax), not {draw!r}")
+    wanted = dict.fromkeys(model.knobs) | grids
+    if all(grid is not None and np.isscalar(grid) for grid in wanted.values()):
+        raise ValueError("this model has no parameter left to put on a slider")
+    fixed, stops = _stops(model, wanted)
+    draw = draw or _default_picture(model)
+    picture, status = widgets.Image(format="png", layout={"max_width": "640px"}), widgets.HTML()
+    controls = {name: _slider(widgets, name, values, fixed[name]) for name, values in stops.items()}
+    # A slider's own description would be typeset as mathematics; an HTML widget is not.
+    rows = [widgets.HBox([widgets.HTML(escape(k), layout={"min_width": "7em"}), s]) for k, s in controls.items()]
+    box = widgets.VBox([*rows, status, picture])
+    box.sliders = controls
+
+    def update(_change: Any = None) -> None:
+        figure = require("matplotlib.figure", "plot").Figure(figsize=style.SIZE, layout="constrained")
+        try:
+            box.fit = fit = model.solve(**fixed | {name: stops[name][s.index] for name, s in controls.items()})
+            status.value = f"objective {fit.objective:.6g}; {len(fit.support)} of {len(fit.x)} nonzero"
+            draw(fit, figure.add_subplot())
+        except SolveError as error:
+            box.fit, status.value = None, escape(str(error))
+        figure.savefig(png := BytesIO(), format="png", dpi=100)
+        picture.value = png.getvalue()
+
+    for control in controls.values():
+        control.observe(update, "index")
+    update()
+    return box
+
+
+def _stops(model: Model, wanted: dict[str, Any]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+    """The fixed values, and each slider's values. A default grid gains the model's own value."""
+    fixed, stops = {}, {}
+    for name in [name for name, grid in wanted.items() if not np.isscalar(grid)]:
+        # One grid at a time, as their product is never solved and may be too large to allow.
+        others = {k: grid for k, grid in wanted.items() if np.isscalar(grid)}
+        unset = {k: wanted[k] for k, value in model.values().items() if value is None}
+        fixed, swept = model.grids(STOPS, **unset | others | {name: wanted[name]})
+        stops[name] = swept[name]
+        if wanted[name] is None:
+            own = [] if fixed[name] is None else [fixed[name]]
+            stops[name] = sorted({float(np.max(value)): value for value in swept[name] + own}.values(), key=np.max)
+    return fixed, stops
+
+
+def _slider(widgets: Any, name: str, values: list[Any], own: Any) -> Any:
+    start = next((k for k, value in enumerate(values) if np.array_equal(value, own)), len(values) // 2)
+    labels = [f"{at:.3g}" for at in style.positions(name, np.array(values))[1]]
+    options = list(zip(labels, range(len(values)), strict=True))
+    return widgets.SelectionSlider(options=options, index=start, continuous_update=False, layout={"width": "30em"})
+
+
+def _default_picture(model: Model) -> Draw:
+    """A picture whose axes hold still, or only grow, as the sliders move."""
+    held: dict[str, Any] = {}
+
+    def plane(fit: Solution, ax: Any) -> None:
+        geometry(model, ax=ax, **held, **fit.parameters)
+        held["limits"] = ax.get_xlim(), ax.get_ylim()
+
+    def stems(fit: Solution, ax: Any) -> None:
+        ends = [*coefficients(fit, ax=ax).get_ylim(), *held.get("ends", ())]
+        held["ends"] = ax.set_ylim(min(ends), max(ends))
+
+    def curve(fit: Solution, ax: Any) -> None:
+        signal(fit.x + fit.intercept - fit.residual, fit, ax=ax)
+
+    return plane if model.data.n == 2 else curve if model.data.denoising else stems
