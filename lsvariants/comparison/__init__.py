@@ -1,3 +1,7 @@
 """Compare solvers on the same problems."""
 
-__all__: list[str] = []
+from .contest import compare
+from .result import Comparison
+from .suite import problem_suite
+
+__all__ = ["Comparison", "compare", "problem_suite"]
