@@ -2,6 +2,9 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
+from inspect import currentframe
+from itertools import takewhile
+from traceback import walk_stack
 from typing import Any
 
 import numpy as np
@@ -13,18 +16,7 @@ from .terms.constraints import Constraint
 from .terms.penalties import Penalty
 
 # The other keywords of solve, sweep and cross_validate.
-RESERVED = {
-    "x",
-    "y",
-    "intercept",
-    "solver",
-    "solver_options",
-    "polish",
-    "reduce",
-    "tolerance",
-    "points",
-    "progress",
-}
+RESERVED = {"x", "y", "intercept", "solver", "solver_options", "polish", "reduce", "tolerance", "points", "progress"}
 RESERVED |= {"folds", "n_jobs", "seed", "self", "model"}
 
 
@@ -92,6 +84,12 @@ def knobs_of(terms: Sequence[Term]) -> dict[str, Knob]:
     return knobs
 
 
+def _frames_within_package() -> int:
+    """The stacklevel at which a warning from our caller names the user's own line."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+    return sum(1 for _ in takewhile(lambda name: name.startswith(f"{__package__}."), modules))
+
+
 def warn_of_idle_terms(penalties: Sequence[Term], constraints: Sequence[Term], data: Data) -> None:
     on_simplex = any(isinstance(term, Simplex) for term in constraints)
     for term in penalties:
@@ -103,4 +101,4 @@ def warn_of_idle_terms(penalties: Sequence[Term], constraints: Sequence[Term], d
         elif isinstance(term, L1) and on_simplex and term.matrix is term.center is None:
             reason = "‖x‖₁ is constant on the simplex" if weights is None or np.ptp(weights) == 0 else None
         if reason:
-            warnings.warn(f"penalty {term.label!r} has no effect on x: {reason}", stacklevel=3)
+            warnings.warn(f"penalty {term.label!r} has no effect on x: {reason}", stacklevel=_frames_within_package())

@@ -14,11 +14,16 @@ Labels = tuple[Any, ...] | None
 MOST_ENTRIES = 2**29  # 4 GiB of floats: what one call may allocate for its results
 MOST_POINTS = 10**6
 LARGEST_ENTRY = 1e150  # beyond it squares overflow
+_FROM_DICT = "from a dict"
 
 
 def is_labelled(value: Any) -> bool:
     """Whether this is a pandas object. Asking pandas would mean importing it."""
     return hasattr(value, "iloc")
+
+
+def is_dict(value: Any) -> bool:
+    return isinstance(value, Mapping) and not sparse.issparse(value)  # the DOK format is a dict too
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +37,7 @@ class Form:
 
     @classmethod
     def of(cls, value: Any, keep: bool = False) -> "Form":
-        if isinstance(value, Mapping):
+        if is_dict(value):
             return cls("dict", 1, list(value.values()) if keep else None)
         if is_labelled(value):
             return cls("labelled", value.ndim, value.copy() if keep else None)
@@ -67,6 +72,8 @@ def numbers(value: Any, name: str, *, infinite: bool = False) -> Matrix:
         matrix.eliminate_zeros()
         _require_finite(matrix.data, name, lambda k: np.transpose(matrix.nonzero())[k[0]])
         return matrix
+    if isinstance(value, list | tuple) and value and np.ma.isMaskedArray(value[0]) and np.ndim(value[0]):
+        value = np.ma.stack(value)
     if np.ma.is_masked(value):
         raise ValueError(f"{name} has a masked entry{_where(value, np.argwhere(value.mask)[0])}")
     array = _floats(value, name)
@@ -88,12 +95,17 @@ def _floats(value: Any, name: str) -> Array:
         raise ValueError(f"{name} has rows of different lengths") from None
     if array.dtype.kind == "O":
         for entry in array.flat:
-            if entry is not None and (isinstance(entry, str | bytes | complex) or not hasattr(entry, "__float__")):
+            if entry is not None and (
+                isinstance(entry, str | bytes | complex | np.complexfloating) or not hasattr(entry, "__float__")
+            ):
                 kind = "text" if isinstance(entry, str | bytes) else type(entry).__name__
                 raise TypeError(f"{name} must hold real numbers, but has {kind}: {entry!r}")
     else:
         _require_real(array.dtype, name)
-    return array.astype(float, copy=False)
+    try:
+        return array.astype(float, copy=False)
+    except OverflowError:
+        raise ValueError(f"{name} has an integer too large for a float; rescale it") from None
 
 
 def _require_real(dtype: Any, name: str) -> None:
@@ -123,10 +135,11 @@ def _where(source: Any, position: Array) -> str:
 
 def kept(value: Any, name: str, *, infinite: bool = False) -> Any:
     """A checked private copy that keeps its labels, for an argument that is aligned later."""
-    if isinstance(value, Mapping):
+    if is_dict(value):
         import pandas as pd
 
-        value = pd.Series(value)
+        value = pd.Series(dict(value))
+        value.attrs[_FROM_DICT] = True
     array = numbers(value, name, infinite=infinite)
     if is_labelled(value):
         return value.copy()
@@ -142,11 +155,11 @@ def label_order(own: Any, labels: Labels, name: str, of: str) -> Any:
         return slice(None)
     positions = {label: position for position, label in enumerate(own)}
     if len(positions) < len(own) or len(set(labels)) < len(labels):
-        raise ValueError(f"{name} cannot be aligned with the {of} of A: the labels differ and some repeat")
+        raise ValueError(f"{name} cannot be aligned with the {of}: the labels differ and some repeat")
     if strays := set(own).symmetric_difference(labels):
         raise ValueError(
-            f"the labels of {name} do not match the {of} of A (only one side has "
-            f"{', '.join(sorted(map(repr, strays))[:5])}); pass {name}.to_numpy() to match by position"
+            f"the labels of {name} do not match those of the {of} (only one side has "
+            f"{', '.join(sorted(map(repr, strays))[:5])}); pass {name} as an array to match by position"
         )
     return [positions[label] for label in labels]
 
@@ -189,8 +202,10 @@ def vector(
     fill: bool = True,
 ) -> Array:
     """A private vector with an entry for each of the `size` rows or columns; one number fills it."""
-    if isinstance(value, Mapping):
+    if is_dict(value):
         value = kept(value, name, infinite=infinite)
+    if labels is None and size is not None and is_labelled(value) and value.attrs.get(_FROM_DICT):
+        labels = tuple(range(size))  # the order of a dict means nothing, so its keys must be positions
     array = numbers(value, name, infinite=infinite)
     if array.ndim > 2 or (array.ndim == 2 and 1 not in array.shape):
         raise ValueError(f"{name} must be a vector or one column, not of shape {array.shape}")
@@ -206,11 +221,18 @@ def vector(
     return read_only(array)
 
 
-def matrix(value: Any, name: str, columns: int, labels: Labels = None) -> Matrix:
+def per_row(value: Any, name: str, matrix: Any, **checks: bool) -> Array:
+    """A vector with an entry for each row of a term's matrix, as the user gave that."""
+    rows = 1 if np.ndim(matrix) < 2 else matrix.shape[0]
+    labels = tuple(matrix.index.tolist()) if is_labelled(matrix) and matrix.ndim == 2 else None
+    return vector(value, name, rows, labels, of="rows of its matrix", **checks)
+
+
+def matrix(value: Any, name: str, columns: int, labels: Labels = None, fewest_rows: int = 1) -> Matrix:
     """A matrix that acts on x; a vector is one row."""
     array = numbers(value, name)
     if array.ndim == 1:
         array = array[None]
-    if array.ndim != 2 or array.shape[1] != columns or not array.shape[0]:
+    if array.ndim != 2 or array.shape[1] != columns or array.shape[0] < fewest_rows:
         raise ValueError(f"{name} must be a matrix with {columns} columns, as A has, not of shape {array.shape}")
     return array[:, label_order(value.axes[-1], labels, name, "columns")] if is_labelled(value) else array

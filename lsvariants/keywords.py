@@ -1,6 +1,7 @@
 """What the keywords of a sweep ask for: the fixed values, and the grid of each swept parameter."""
 
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from math import prod
 from typing import TYPE_CHECKING, Any
 
@@ -65,7 +66,11 @@ def _grid_points(grid: Any, name: str, data: Data) -> Any:
     """A list of the points of a grid, or the value itself if it is only one."""
     if isinstance(grid, range) and len(grid) > inputs.MOST_POINTS:
         inputs.refuse_huge(len(grid), 1, f"the grid of {name}")
-    grid = list(grid) if isinstance(grid, Iterator) else grid
+    grid = list(islice(grid, inputs.MOST_POINTS + 1)) if isinstance(grid, Iterator) else grid
+    if inputs.is_dict(grid):  # one vector, by label
+        return grid
+    if isinstance(grid, list | tuple) and grid and all(map(inputs.is_dict, grid)):
+        return list(grid)
     array = inputs.numbers(grid, name)
     if array.ndim == 0 or (name == "y" and array.ndim == 1):
         return grid if array.ndim == 0 or inputs.is_labelled(grid) else array

@@ -141,6 +141,8 @@ class Model:
 
     def values(self, **overrides: Any) -> dict[str, Any]:
         """The checked value of y and of each parameter (None if it has none yet), after these overrides."""
+        for name in overrides:
+            self.require_known(name)
         values = {name: knob.value for name, knob in self.knobs.items()} | {"y": self.data.y}
         if "_textbook" in self.__dict__:
             current = {name: parameter.value for name, parameter in self._textbook.parameters.items()}
@@ -149,7 +151,6 @@ class Model:
 
     def checked(self, name: str, value: Any) -> Any:
         """A value for y or for a parameter, checked and aligned."""
-        self.require_known(name)
         if name == "y":
             return inputs.vector(value, "y", self.data.m, self.data.rows, of="rows", fill=False)
         return self.knobs[name].check(value, name, self.data)

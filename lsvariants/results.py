@@ -35,6 +35,21 @@ class Duals(Mapping[str, Any]):
         return repr(dict(self))
 
 
+class FrozenDict(dict[str, Any]):
+    """A dict that cannot be changed; unlike a MappingProxyType, it pickles."""
+
+    def _refuse(self, *arguments: Any, **keywords: Any) -> Any:
+        raise TypeError("a result cannot be changed; dict(...) makes a copy that can")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __init__(self, entries: Mapping[str, Any]) -> None:
+        super().__init__({name: read_only(v) if isinstance(v, np.ndarray) else v for name, v in entries.items()})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FrozenDict, (dict(self),)
+
+
 class Condition(NamedTuple):
     """A row of `Solution.conditions`, but for the multiplier."""
 
@@ -63,7 +78,7 @@ class _Record:
 
 def _predictions(A: Any, X: Array, intercepts: Any, columns: inputs.Labels) -> Array:
     """A @ x + intercept for each row x of X, one to a column."""
-    return inputs.matrix(A, "A", X.shape[1], columns) @ X.T + intercepts
+    return inputs.matrix(A, "A", X.shape[1], columns, fewest_rows=0) @ X.T + intercepts
 
 
 def brief(value: Any) -> str:
@@ -103,6 +118,7 @@ class Solution(_Record):
 
     def __post_init__(self) -> None:
         self.x.flags.writeable = self.residual.flags.writeable = False
+        object.__setattr__(self, "parameters", FrozenDict(self.parameters))
 
     @property
     def support(self) -> Array:
@@ -117,7 +133,7 @@ class Solution(_Record):
         """The coefficients, indexed by column name."""
         import pandas as pd
 
-        return pd.Series(self.x, index=self.columns and list(self.columns), name="x", copy=True)
+        return pd.Series(self.x, index=self.columns and pd.Index(self.columns), name="x", copy=True)
 
     def _condition_rows(self) -> tuple[Condition, ...]:
         return self._conditions(self) if callable(self._conditions) else self._conditions
@@ -174,8 +190,7 @@ class Path(_Record, Sequence[Solution]):
     shape: tuple[int, ...]
 
     def __post_init__(self) -> None:
-        for array in self.values.values():
-            array.flags.writeable = False
+        object.__setattr__(self, "values", FrozenDict(self.values))
 
     def __len__(self) -> int:
         return len(self.solutions)
@@ -183,12 +198,13 @@ class Path(_Record, Sequence[Solution]):
     @overload
     def __getitem__(self, index: int) -> Solution: ...
     @overload
-    def __getitem__(self, index: slice) -> "Path": ...
-    def __getitem__(self, index: int | slice) -> "Solution | Path":
-        if not isinstance(index, slice):
+    def __getitem__(self, index: slice | list[int] | Array) -> "Path": ...
+    def __getitem__(self, index: Any) -> "Solution | Path":
+        if not isinstance(index, slice) and not np.ndim(index):
             return self.solutions[index]
-        kept = self.solutions[index]
-        return Path(kept, {name: array[index] for name, array in self.values.items()}, (len(kept),))
+        positions = np.arange(len(self))[index]
+        kept = tuple(self.solutions[k] for k in positions)
+        return Path(kept, {name: array[positions] for name, array in self.values.items()}, (len(kept),))
 
     def _each(self, name: str) -> Array:
         return read_only(np.array([getattr(solution, name) for solution in self.solutions]))
@@ -219,6 +235,8 @@ class Path(_Record, Sequence[Solution]):
 
     def predict(self, A: Any) -> Array:
         """The predictions for new rows, of shape (points, rows)."""
+        if not self.solutions:
+            raise ValueError("this path has no points to predict with")
         return _predictions(A, self.x, self.intercept, self.columns).T
 
     def to_pandas(self) -> "pd.DataFrame":
@@ -228,7 +246,9 @@ class Path(_Record, Sequence[Solution]):
         levels = {name: array if array.ndim == 1 else np.arange(len(self)) for name, array in self.values.items()}
         index = pd.MultiIndex.from_arrays(list(levels.values()), names=list(levels))
         index = index if len(levels) > 1 else index.get_level_values(0)
-        return pd.DataFrame(self.x, index=index, columns=self.columns and list(self.columns), copy=True)
+        return pd.DataFrame(
+            self.x if self.solutions else None, index=index, columns=self.columns and pd.Index(self.columns), copy=True
+        )
 
     def _table(self) -> Table:
         header, rows = [*self.values, "objective", "nonzero", "optimality", "solver"], []

@@ -3,7 +3,10 @@
 Each also takes `penalties=`, `constraints=`, `sample_weight=` and `intercept=`, as `Model` does.
 """
 
-from typing import Any
+from collections.abc import Callable
+from functools import wraps
+from inspect import signature
+from typing import Any, ParamSpec
 
 import numpy as np
 
@@ -11,11 +14,29 @@ from . import inputs, terms
 from .composition import listed
 from .model import Model
 
+Arguments = ParamSpec("Arguments")
+
+
+def _variant(function: Callable[Arguments, Model]) -> Callable[Arguments, Model]:
+    """Refuse a misspelt keyword with the list of real ones, which `**more` would hide."""
+    names = dict.fromkeys([*signature(function).parameters, *signature(Model).parameters])
+    del names["more"]
+
+    @wraps(function)
+    def checked(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Model:
+        if unknown := [name for name in keywords if name not in names]:
+            raise TypeError(f"{function.__name__} has no argument {unknown[0]!r}; it takes {', '.join(names)}")
+        return function(*arguments, **keywords)
+
+    return checked
+
 
 def _with(A: Any, y: Any, more: dict[str, Any], **own: Any) -> Model:
     """The model with a variant's own terms, and then the caller's."""
     for kind in ("penalties", "constraints"):
         own[kind] = listed(own.get(kind)) + listed(more.pop(kind, None))
+    if fixed := own.keys() & more.keys():
+        raise TypeError(f"this variant has its own {fixed.pop()}; for another, use ls.Model")
     return Model(A, y, **own, **more)
 
 
@@ -26,6 +47,7 @@ def _weighted(penalty: Any, weights: Any, *arguments: Any, **keywords: Any) -> A
     return penalty(*arguments, weights=weights, **keywords).changed(weights_keyword="penalty_weights")
 
 
+@_variant
 def least_squares(A: Any, y: Any, **more: Any) -> Model:
     """Minimise ½‖w‖². Where there are many solutions, `solve` returns the one of least norm.
 
@@ -35,6 +57,7 @@ def least_squares(A: Any, y: Any, **more: Any) -> Model:
     return _with(A, y, more)
 
 
+@_variant
 def nonnegative(A: Any, y: Any, **more: Any) -> Model:
     """Minimise ½‖w‖² subject to x ≥ 0.
 
@@ -44,6 +67,7 @@ def nonnegative(A: Any, y: Any, **more: Any) -> Model:
     return _with(A, y, more, constraints=terms.Nonnegative())
 
 
+@_variant
 def box(A: Any, y: Any, lower: Any = -np.inf, upper: Any = np.inf, **more: Any) -> Model:
     """Minimise ½‖w‖² subject to lower ≤ x ≤ upper; each is one number or one per column.
 
@@ -53,6 +77,7 @@ def box(A: Any, y: Any, lower: Any = -np.inf, upper: Any = np.inf, **more: Any) 
     return _with(A, y, more, constraints=terms.Box(lower, upper))
 
 
+@_variant
 def simplex(A: Any, y: Any, total: float | None = 1.0, **more: Any) -> Model:
     """Minimise ½‖w‖² subject to x ≥ 0 and Σ x_j = total.
 
@@ -62,6 +87,7 @@ def simplex(A: Any, y: Any, total: float | None = 1.0, **more: Any) -> Model:
     return _with(A, y, more, constraints=terms.Simplex(total))
 
 
+@_variant
 def cone(A: Any, y: Any, G: Any, **more: Any) -> Model:
     """Minimise ½‖w‖² subject to Gx ≥ 0.
 
@@ -71,6 +97,7 @@ def cone(A: Any, y: Any, G: Any, **more: Any) -> Model:
     return _with(A, y, more, constraints=terms.Cone(G))
 
 
+@_variant
 def norm_ball(A: Any, y: Any, radius: float | None = None, center: Any = 0.0, p: Any = 2, **more: Any) -> Model:
     """Minimise ½‖w‖² subject to ‖x − center‖_p ≤ radius, for p = 1, 2 or inf.
 
@@ -80,6 +107,7 @@ def norm_ball(A: Any, y: Any, radius: float | None = None, center: Any = 0.0, p:
     return _with(A, y, more, constraints=terms.NormBall(radius, center, p))
 
 
+@_variant
 def ridge(A: Any, y: Any, gamma: float | None = None, *, penalty_weights: Any = None, **more: Any) -> Model:
     """Minimise ½‖w‖² + γ·½‖x‖².
 
@@ -89,6 +117,7 @@ def ridge(A: Any, y: Any, gamma: float | None = None, *, penalty_weights: Any = 
     return _with(A, y, more, penalties=_weighted(terms.Ridge, penalty_weights, gamma))
 
 
+@_variant
 def lasso(A: Any, y: Any, gamma: float | None = None, *, penalty_weights: Any = None, **more: Any) -> Model:
     """Minimise ½‖w‖² + γ‖x‖₁.
 
@@ -98,6 +127,7 @@ def lasso(A: Any, y: Any, gamma: float | None = None, *, penalty_weights: Any = 
     return _with(A, y, more, penalties=_weighted(terms.L1, penalty_weights, gamma))
 
 
+@_variant
 def linf(A: Any, y: Any, gamma: float | None = None, *, penalty_weights: Any = None, **more: Any) -> Model:
     """Minimise ½‖w‖² + γ‖x‖∞.
 
@@ -107,6 +137,7 @@ def linf(A: Any, y: Any, gamma: float | None = None, *, penalty_weights: Any = N
     return _with(A, y, more, penalties=_weighted(terms.Linf, penalty_weights, gamma))
 
 
+@_variant
 def elastic_net(
     A: Any,
     y: Any,
@@ -124,6 +155,7 @@ def elastic_net(
     return _with(A, y, more, penalties=_weighted(terms.ElasticNet, penalty_weights, gamma, l1_ratio))
 
 
+@_variant
 def group_lasso(
     A: Any,
     y: Any,
@@ -141,6 +173,7 @@ def group_lasso(
     return _with(A, y, more, penalties=_weighted(terms.GroupLasso, penalty_weights, gamma, groups))
 
 
+@_variant
 def fused_lasso(
     A: Any,
     y: Any,
@@ -159,6 +192,7 @@ def fused_lasso(
     return _with(A, y, more, penalties=[sparse, terms.TotalVariation(gamma_tv, name="gamma_tv")])
 
 
+@_variant
 def total_variation(
     A: Any,
     y: Any,
@@ -177,6 +211,7 @@ def total_variation(
     return _with(A, y, more, penalties=terms.TotalVariation(gamma, order, shape=shape, edges=edges))
 
 
+@_variant
 def chebyshev(A: Any, y: Any, **more: Any) -> Model:
     """Minimise ‖w‖∞.
 
@@ -186,6 +221,7 @@ def chebyshev(A: Any, y: Any, **more: Any) -> Model:
     return _with(A, y, more, loss=terms.LinfLoss())
 
 
+@_variant
 def least_absolute(A: Any, y: Any, **more: Any) -> Model:
     """Minimise ‖w‖₁.
 
@@ -195,6 +231,7 @@ def least_absolute(A: Any, y: Any, **more: Any) -> Model:
     return _with(A, y, more, loss=terms.L1Loss())
 
 
+@_variant
 def huber(A: Any, y: Any, delta: float | None = None, **more: Any) -> Model:
     """Minimise Σ h(w_i), with h(t) = ½t² up to |t| = delta and linear beyond.
 
@@ -204,6 +241,7 @@ def huber(A: Any, y: Any, delta: float | None = None, **more: Any) -> Model:
     return _with(A, y, more, loss=terms.Huber(delta))
 
 
+@_variant
 def basis_pursuit(A: Any, y: Any, bound: float | None = 0.0, *, penalty_weights: Any = None, **more: Any) -> Model:
     """Minimise ‖x‖₁ subject to ‖w‖₂ ≤ bound.
 
@@ -214,6 +252,7 @@ def basis_pursuit(A: Any, y: Any, bound: float | None = 0.0, *, penalty_weights:
     return _with(A, y, more, penalties=size, constraints=terms.FitBound(bound))
 
 
+@_variant
 def robust_frobenius(A: Any, y: Any, radius: float | None = None, **more: Any) -> Model:
     """Minimise the worst ‖(A + U)x − y‖₂ over ‖U‖_F ≤ radius, which is ‖w‖₂ + radius·‖x‖₂.
 
@@ -223,6 +262,7 @@ def robust_frobenius(A: Any, y: Any, radius: float | None = None, **more: Any) -
     return _with(A, y, more, uncertainty=terms.FrobeniusBall(radius))
 
 
+@_variant
 def robust_columnwise(A: Any, y: Any, radius: Any = None, **more: Any) -> Model:
     """Minimise the worst 2-norm when column j moves by at most radius_j, which is ‖w‖₂ + radiusᵀ|x|.
 
@@ -232,6 +272,7 @@ def robust_columnwise(A: Any, y: Any, radius: Any = None, **more: Any) -> Model:
     return _with(A, y, more, uncertainty=terms.Columnwise(radius))
 
 
+@_variant
 def robust_chebyshev(A: Any, y: Any, radius: Any = None, **more: Any) -> Model:
     """Minimise the worst ∞-norm over |U_ij| ≤ radius_j, which is ‖w‖∞ + radiusᵀ|x|.
 
@@ -241,6 +282,7 @@ def robust_chebyshev(A: Any, y: Any, radius: Any = None, **more: Any) -> Model:
     return _with(A, y, more, loss=terms.LinfLoss(), uncertainty=terms.Entrywise(radius))
 
 
+@_variant
 def robust_entrywise(A: Any, y: Any, radius: Any = None, **more: Any) -> Model:
     """Minimise the worst 2-norm over |U_ij| ≤ radius_j, which is ‖ |w| + radiusᵀ|x| ‖₂.
 
@@ -250,6 +292,7 @@ def robust_entrywise(A: Any, y: Any, radius: Any = None, **more: Any) -> Model:
     return _with(A, y, more, uncertainty=terms.Entrywise(radius))
 
 
+@_variant
 def robust_stochastic(A: Any, y: Any, P: Any, **more: Any) -> Model:
     """Minimise ½E‖(A + U)x − y‖² for E U = 0 and E UᵀU = P, which is ½‖w‖² + ½xᵀPx.
 

@@ -143,6 +143,7 @@ def test_the_script_is_what_a_teacher_would_write():
     assert "constraints = [x[0] <= x[5]]" in ls.least_squares(A, y, constraints=lambda x: x[0] <= x[-1]).code()
 
 
+@pytest.mark.filterwarnings("ignore:You are solving a parameterized problem that is not DPP")
 def test_a_parameter_without_a_value_becomes_a_parameter():
     exec(ls.elastic_net(A, y, l1_ratio=None).code(), names := {"A": A, "y": y})
     names["gamma"].value, names["l1_ratio"].value = 2.0, 0.3

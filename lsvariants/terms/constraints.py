@@ -165,12 +165,6 @@ class Cone(Constraint):
         return [self.symbol("G", page) @ X >= ZERO]
 
 
-def _per_row(value: Any, name: str, matrix: Any, **checks: bool) -> Any:
-    rows = 1 if matrix.ndim == 1 else matrix.shape[0]
-    labels = tuple(matrix.index.tolist()) if inputs.is_labelled(matrix) and matrix.ndim == 2 else None
-    return inputs.vector(value, name, rows, labels, of="rows in the constraint's matrix", **checks)
-
-
 @term
 class Equality(Constraint):
     """Cx = d.
@@ -186,7 +180,7 @@ class Equality(Constraint):
         self._set(C=inputs.kept(self.C, "C"), d=inputs.kept(self.d, "d"))
 
     def aligned(self, data: Data) -> Self:
-        return self.changed(C=data.acting_on_x(self.C, "C"), d=_per_row(self.d, "d", self.C))
+        return self.changed(C=data.acting_on_x(self.C, "C"), d=inputs.per_row(self.d, "d", self.C))
 
     def pieces(self, data: Data) -> list[Piece]:
         return [Piece(Zero(), Affine.of_x(self.C, data.n, self.d))]
@@ -210,7 +204,7 @@ class Inequality(Constraint):
         self._set(G=inputs.kept(self.G, "G"), h=inputs.kept(self.h, "h", infinite=True))
 
     def aligned(self, data: Data) -> Self:
-        G, h = data.acting_on_x(self.G, "G"), _per_row(self.h, "h", self.G, infinite=True)
+        G, h = data.acting_on_x(self.G, "G"), inputs.per_row(self.h, "h", self.G, infinite=True)
         if (h == -np.inf).any():
             raise ValueError(f"h has -inf at index {h.argmin()}, which no x can meet")
         return self.changed(G=G, h=h)
@@ -246,7 +240,7 @@ class SecondOrderCone(Constraint):
 
     def aligned(self, data: Data) -> Self:
         F = data.acting_on_x(self.F, "F")
-        return self.changed(F=F, g=_per_row(self.g, "g", self.F), c=data.per_column(self.c, "c"))
+        return self.changed(F=F, g=inputs.per_row(self.g, "g", self.F), c=data.per_column(self.c, "c"))
 
     def pieces(self, data: Data) -> list[Piece]:
         norm = Piece(GroupNorm(), Affine.of_x(self.F, data.n, -self.g))

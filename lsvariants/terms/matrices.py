@@ -63,8 +63,9 @@ def square_matrix(value: Any, name: str, data: Data) -> Matrix:
     P = data.acting_on_x(value, name)
     if P.shape[0] != data.n:
         raise ValueError(f"{name} must be {data.n}×{data.n}, not of shape {P.shape}")
-    if inputs.is_labelled(value):
-        return P[inputs.label_order(value.index, data.columns, name, "columns")]
+    if inputs.is_labelled(value) and value.ndim == 2:
+        own = tuple(value.columns.tolist()) if set(value.index) == set(value.columns) else None
+        return P[inputs.label_order(value.index, data.columns or own, name, "columns")]
     return P
 
 

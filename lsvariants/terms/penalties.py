@@ -77,8 +77,8 @@ class AffinePenalty(Penalty):
             matrix = data.acting_on_x(self.matrix, "matrix")
         if self.weights is not None and matrix is None:
             weights = data.per_column(self.weights, self.weights_keyword, nonnegative=True)
-        elif self.weights is not None and matrix is not None:
-            weights = inputs.vector(self.weights, "weights", matrix.shape[0], of="rows in matrix", nonnegative=True)
+        elif self.weights is not None:
+            weights = inputs.per_row(self.weights, "weights", self.matrix, nonnegative=True)
         if self.center is not None:
             center = data.per_column(self.center, "center")
         return self.changed(matrix=matrix, weights=weights, center=center)
@@ -211,7 +211,8 @@ class TotalVariation(Penalty):
         if self.shape is not None:
             self._set(shape=tuple(inputs.count(length, "each length in shape") for length in np.ravel(self.shape)))
         if self.edges is not None:
-            pairs = list(self.edges.to_numpy() if inputs.is_labelled(self.edges) else self.edges)
+            edges = self.edges.to_numpy() if inputs.is_labelled(self.edges) else self.edges
+            pairs = list(edges) if np.iterable(edges) else [edges]
             if not all(np.shape(pair) == (2,) for pair in pairs):
                 raise ValueError("edges must be a list of pairs of columns")
             self._set(edges=tuple(map(tuple, pairs)))

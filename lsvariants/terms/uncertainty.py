@@ -117,8 +117,7 @@ class Ball(Uncertainty):
 
 def _padded(nominal: Piece, t: Affine) -> Piece:
     weights = nominal.argument.row_weights
-    # A row of weight zero has no loss to grow.
-    pad = np.ones(nominal.argument.rows) * (nominal.weight > 0) if weights is None else weights
+    pad = np.ones(nominal.argument.rows) if weights is None else weights
     return replace(nominal, function=Padded(nominal.function, pad), tails=(t,))
 
 
