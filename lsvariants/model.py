@@ -15,6 +15,7 @@ from .explain import statement
 from .explain.summary import summary
 from .formulation import Formulation
 from .keywords import complete, read_grids
+from .parallel import checked_jobs, sweep_in_parallel
 from .results import Path, Solution
 from .solving.conic import known_solver
 from .solving.engine import Engine, Outcome, Run, Settings
@@ -220,6 +221,7 @@ class Model:
         tolerance: float = 1e-6,
         points: int = 50,
         progress: bool = True,
+        n_jobs: int | None = None,
         **grids: Any,
     ) -> Path:
         """Solve for each value of a parameter or each row of `y`; several keywords give their product.
@@ -227,14 +229,29 @@ class Model:
         A keyword with one number fixes that parameter, and one with None gets `points` values
         chosen from where its path starts. With no grid at all, the parameters that have no value
         are swept, or else the first strength or bound. After a failure or an interrupt, the points
-        already solved are in the exception's `path` and in `partial_path`.
+        already solved are in the exception's `path` and in `partial_path`. `n_jobs` shares the points
+        among that many joblib workers (-1 for all cores), with no progress bar.
 
         >>> path = ls.lasso(None, [3, -1]).sweep(points=4)
         >>> path.values["gamma"]
         array([3.   , 0.3  , 0.03 , 0.003])
         """
         settings = _settings(solver, solver_options, polish, reduce, tolerance)
+        in_parallel = checked_jobs(n_jobs) not in (None, 1)
         fixed, swept = self.grids(points, **grids)
+        self.partial_path = None
+        if in_parallel:
+            return sweep_in_parallel(
+                self,
+                fixed,
+                swept,
+                n_jobs,
+                solver=solver,
+                solver_options=solver_options,
+                polish=polish,
+                reduce=reduce,
+                tolerance=tolerance,
+            )
         roles = {name: knob.role for name, knob in self.knobs.items()}
         with self.engine(reduce) as engine:
             try:

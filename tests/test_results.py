@@ -6,6 +6,7 @@ import pickle
 
 import catalogue
 import cvxpy as cp
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -165,3 +166,11 @@ def test_terms_are_immutable_and_serve_many_models():
         term.gamma = 1
     forwards, backwards = (ls.Model(frame, y, penalties=term).solve() for frame in (FRAME, FRAME.iloc[:, ::-1]))
     np.testing.assert_allclose(forwards.x, backwards.x[::-1], atol=1e-12)
+
+
+def test_a_sweep_by_several_workers_equals_one_by_one(model):
+    with joblib.parallel_config("threading"):
+        shared, alone = (model.sweep(gamma=[1, 30, 5, 2], n_jobs=n_jobs) for n_jobs in (2, None))
+    np.testing.assert_allclose(shared.x, alone.x, atol=1e-10)
+    with pytest.raises(ValueError, match="n_jobs"):
+        model.sweep(n_jobs=0)

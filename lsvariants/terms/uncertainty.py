@@ -4,7 +4,7 @@ For the balls, Ux fills a q-norm ball whose radius t is a norm of x. The worst p
 residual is then ‖w‖_p + t if p = q or p = ∞, ‖w‖₁ + t·m^(1−1/q) if p = 1, and ‖|w| + t‖_p if q = ∞.
 """
 
-from dataclasses import KW_ONLY, replace
+from dataclasses import replace
 from typing import Any, Self, cast
 
 import numpy as np
@@ -13,10 +13,10 @@ from scipy import sparse
 from .. import inputs
 from ..arrays import Matrix
 from ..data import Data
-from ..functions import Absolute, GroupNorm, HalfSquare, Padded
-from ..notation import Formula, Page, X, applied, fill
-from ..notation.formula import COMPARISON, HALF, SUM, ZERO
-from .base import Knob, Role, Term, term
+from ..functions import Absolute, HalfSquare, Padded
+from ..notation import Formula, Page, fill
+from ..notation.formula import COMPARISON, HALF, SUM
+from .base import Term, term
 from .losses import Huber, L1Loss, L2Loss, LinfLoss, Loss, SquaredLoss
 from .pieces import Affine, Derived, Piece, nested
 
@@ -136,91 +136,6 @@ def stacked(parts: list[Any], size: int) -> Matrix:
     if any(map(sparse.issparse, parts)):
         return sparse.vstack([sparse.csr_array(part) for part in parts], format="csr")
     return np.vstack(parts)
-
-
-@term
-class FrobeniusBall(Ball):
-    """‖U‖_F ≤ radius, for which the worst ‖·‖₂ is ‖w‖₂ + radius·‖x‖₂.
-
-    With `perturb_y`, ‖[U v]‖_F ≤ radius where y becomes y + v, and ‖x‖₂ becomes √(‖x‖² + 1).
-
-    >>> ls.Model(None, [3, 4], uncertainty=ls.FrobeniusBall(0.5)).solve().objective
-    2.5
-    """
-
-    _: KW_ONLY
-    perturb_y: bool = False
-    norm = "F"
-
-    def knobs(self) -> dict[str, Knob]:
-        return {"radius": Knob(Role.STRENGTH, self.radius)}
-
-    def check(self) -> None:
-        inputs.flag(self.perturb_y, "perturb_y")
-
-    def spread(self, data: Data, factor: float) -> Piece:
-        argument = Affine.of_x(factor, data.n)
-        if self.perturb_y:
-            with_one = factor * sparse.eye_array(data.n + 1, data.n, format="csr")
-            argument = Affine.of_x(with_one, data.n, np.append(np.zeros(data.n), factor))
-        return Piece(GroupNorm(), argument, self.parameter("radius"))
-
-    def written_spread(self, page: Page) -> Formula:
-        moved = Formula("cp.hstack([x, 1])", "(x, 1)") if self.perturb_y else X
-        return self.symbol("radius", page) * applied(GroupNorm(), moved, page, page.data.n)
-
-    def written_set(self, page: Page, rows: str) -> tuple[str, Formula]:
-        moved, shift = (r"[U \; v]", Formula("v", "v")) if self.perturb_y else ("U", ZERO)
-        return rf"\|{rows}{moved}\|_{self.norm} \le {self.symbol('radius', page).latex}", perturbed(page) - shift
-
-
-@term
-class SpectralBall(FrobeniusBall):
-    """‖U‖₂ ≤ radius. Its worst U has rank one, so it has the counterpart of the Frobenius ball.
-
-    >>> ls.Model(None, [3, 4], uncertainty=ls.SpectralBall(0.5)).solve().objective
-    2.5
-    """
-
-    norm = "2"
-
-
-@term
-class Columnwise(Ball):
-    """Column j of U has 2-norm at most radius_j, for which the worst ‖·‖₂ is ‖w‖₂ + radiusᵀ|x|.
-
-    >>> ls.Model(None, [3, 4], uncertainty=ls.Columnwise([0.5, 0.25])).solve().objective
-    2.5
-    """
-
-    def knobs(self) -> dict[str, Knob]:
-        return {"radius": Knob(Role.STRENGTH, self.radius, per_column=True)}
-
-    def aligned(self, data: Data) -> Self:
-        if self.radius is None:
-            return self
-        return self.changed(radius=self.knobs()["radius"].check(self.radius, self.parameter_name("radius"), data))
-
-    def spread(self, data: Data, factor: float) -> Piece:
-        return Piece(Absolute(), Affine.of_x(factor, data.n), self.parameter("radius"))
-
-    def written_spread(self, page: Page) -> Formula:
-        return applied(Absolute(), X, page, page.data.n, self.symbol("radius", page))
-
-    def written_set(self, page: Page, rows: str) -> tuple[str, Formula]:
-        radius, size = self.symbol("radius", page), rf"\|{rows}U_{{:j}}\|_2" if self.q == 2 else "|U_{ij}|"
-        return rf"{size} \le {{{radius.latex}}}{'_j' * radius.is_vector}", perturbed(page)
-
-
-@term
-class Entrywise(Columnwise):
-    """|U_ij| ≤ radius_j, for which the worst loss is that of |w| + radiusᵀ|x|.
-
-    >>> round(ls.Model([[1], [1]], [2, 2], loss=ls.LinfLoss(), uncertainty=ls.Entrywise(0.25)).solve().objective, 6)
-    0.5
-    """
-
-    q = np.inf
 
 
 @term
