@@ -1,7 +1,19 @@
 """Figures on matplotlib. Each takes `ax=` and returns the axes; `sliders` returns a widget."""
 
 from .plane import geometry
+from .robustness import errors, worst_case
 from .solutions import coefficients, histogram, path, signal
+from .validation import cross_validation
 from .widgets import sliders
 
-__all__ = ["coefficients", "geometry", "histogram", "path", "signal", "sliders"]
+__all__ = [
+    "coefficients",
+    "cross_validation",
+    "errors",
+    "geometry",
+    "histogram",
+    "path",
+    "signal",
+    "sliders",
+    "worst_case",
+]

@@ -26,7 +26,7 @@ def path(path: Path, *, groups: Any = None, against: str | None = None, ax: Any 
     style.of_kind(path, Path, "path", "model.sweep()")
     if not len(path):
         raise ValueError("path has no points")
-    against, label, at, order = _abscissa(path, against)
+    against, label, at, order = style.abscissa(path.values, path.shape, against)
     X = path.x
     families = _families(path[0], groups)
     largest = sorted(families, key=lambda family: -np.abs(X[:, family[1]]).max())[:MOST_NAMED]
@@ -45,22 +45,6 @@ def path(path: Path, *, groups: Any = None, against: str | None = None, ax: Any 
     if others := [name for name in path.values if name != against]:
         label += f" (a curve for each {' and '.join(others)})"
     return style.finished(ax, label, "coefficient", legend="beside")
-
-
-def _abscissa(path: Path, against: str | None) -> tuple[str, str, Array, Array]:
-    """The parameter to draw against, its label and positions, and the points of each curve in order."""
-    names = list(path.values)
-    if against is None:
-        against = max(names, key=lambda name: len(np.unique(path.values[name], axis=0)))
-    elif against not in names:
-        raise ValueError(f"against must be a swept parameter ({', '.join(names)}), not {against!r}")
-    label, at = style.positions(against, path.values[against])
-    if len(path.shape) == len(names):
-        axis = names.index(against)
-        curves = np.moveaxis(np.arange(len(path)).reshape(path.shape), axis, -1).reshape(-1, path.shape[axis])
-    else:  # a slice of a product has lost its shape
-        curves = np.arange(len(path))[None]
-    return against, label, at, np.take_along_axis(curves, at[curves].argsort(axis=1), axis=1)
 
 
 def _broken(curves: Array) -> Array:
@@ -84,7 +68,7 @@ def _families(fit: Solution, groups: Any) -> list[tuple[str, list[int]]]:
 
 def _vectors(fits: Any) -> tuple[dict[Any, Array], inputs.Labels]:
     """The coefficients of solutions or plain vectors by name, in the order of the first labels among them."""
-    given = {
+    given: dict[Any, Any] = {
         name: (fit.x if fit.columns is None else fit.to_pandas()) if isinstance(fit, Solution) else fit
         for name, fit in style.named(fits).items()
     }
@@ -146,17 +130,10 @@ def histogram(fits: Any, *, bins: int = 41, ax: Any = None) -> Any:
     ax = style.axes(ax)
     for k, (name, x) in enumerate(vectors.items()):
         zeros = f"{len(x) - np.count_nonzero(x)} of {len(x)} exactly zero"
-        shaded_steps(ax, x, edges, k, zeros if name is None else f"{name}: {zeros}")
+        style.shaded_steps(ax, x, edges, k, zeros if name is None else f"{name}: {zeros}")
     ax.set_yscale("log")
     ax.set_ylim(0.6, 4 * ax.get_ylim()[1])
     return style.finished(ax, "coefficient", "count")
-
-
-def shaded_steps(ax: Any, sample: Array, edges: Array, k: int, label: str | None) -> None:
-    """A histogram through which others can be seen."""
-    counts = np.histogram(sample, edges)[0]
-    ax.stairs(counts, edges, fill=True, alpha=0.15, color=style.line(k)["color"])
-    ax.stairs(counts, edges, label=label, linewidth=1.5, **style.line(k))
 
 
 def signal(y: Any, fits: Any, *, t: Any = None, ax: Any = None) -> Any:

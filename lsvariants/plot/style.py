@@ -53,6 +53,13 @@ def line(k: int) -> dict[str, Any]:
     return {"color": COLOURS[k % len(COLOURS)], "linestyle": DASHES[k % len(DASHES)]}
 
 
+def shaded_steps(ax: Any, sample: Array, edges: Array, k: int, label: str | None) -> None:
+    """A histogram through which others can be seen."""
+    counts = np.histogram(sample, edges)[0]
+    ax.stairs(counts, edges, fill=True, alpha=0.15, color=line(k)["color"])
+    ax.stairs(counts, edges, label=label, linewidth=1.5, **line(k))
+
+
 def text(name: Any) -> str:
     """A user's name as matplotlib must get it: it reads $…$ as mathematics, and keeps _name out of legends."""
     escaped = " ".join(str(name).split()).replace("$", r"\$")
@@ -68,6 +75,22 @@ def positions(name: str, values: Array) -> tuple[str, Array]:
     if values.ndim == 1:
         return name, values
     return ("right-hand side", np.arange(len(values))) if name == "y" else (f"largest {name}", values.max(axis=1))
+
+
+def abscissa(values: Mapping[str, Array], shape: tuple[int, ...], against: str | None) -> tuple[str, str, Array, Array]:
+    """The parameter to draw against, its label and positions, and the points of each curve in order."""
+    names = list(values)
+    if against is None:
+        against = max(names, key=lambda name: len(np.unique(values[name], axis=0)))
+    elif against not in names:
+        raise ValueError(f"against must be a swept parameter ({', '.join(names)}), not {against!r}")
+    label, at = positions(against, values[against])
+    if len(shape) == len(names):
+        axis = names.index(against)
+        curves = np.moveaxis(np.arange(len(at)).reshape(shape), axis, -1).reshape(-1, shape[axis])
+    else:  # a slice of a product has lost its shape
+        curves = np.arange(len(at))[None]
+    return against, label, at, np.take_along_axis(curves, at[curves].argsort(axis=1), axis=1)
 
 
 def scale_for(values: Array) -> dict[str, Any]:

@@ -35,10 +35,7 @@ def sliders(model: Model, draw: Draw | None = None, **grids: Any) -> Any:
     style.of_kind(model, Model, "model", "ls.lasso(A, y)")
     if draw is not None and not callable(draw):
         raise TypeError(f"draw must be a function of (fit, ax), not {draw!r}")
-    wanted = dict.fromkeys(model.knobs) | grids
-    if all(grid is not None and np.isscalar(grid) for grid in wanted.values()):
-        raise ValueError("this model has no parameter left to put on a slider")
-    fixed, stops = _stops(model, wanted)
+    fixed, stops = _stops(model, dict.fromkeys(model.knobs) | grids)
     draw = draw or _default_picture(model)
     picture, status = widgets.Image(format="png", layout={"max_width": "640px"}), widgets.HTML()
     controls = {name: _slider(widgets, name, values, fixed[name]) for name, values in stops.items()}
@@ -66,16 +63,17 @@ def sliders(model: Model, draw: Draw | None = None, **grids: Any) -> Any:
 
 def _stops(model: Model, wanted: dict[str, Any]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
     """The fixed values, and each slider's values. A default grid gains the model's own value."""
-    fixed, stops = {}, {}
-    for name in [name for name, grid in wanted.items() if not np.isscalar(grid)]:
-        # One grid at a time, as their product is never solved and may be too large to allow.
-        others = {k: grid for k, grid in wanted.items() if np.isscalar(grid)}
-        unset = {k: wanted[k] for k, value in model.values().items() if value is None}
-        fixed, swept = model.grids(STOPS, **unset | others | {name: wanted[name]})
-        stops[name] = swept[name]
-        if wanted[name] is None:
-            own = [] if fixed[name] is None else [fixed[name]]
-            stops[name] = sorted({float(np.max(value)): value for value in swept[name] + own}.values(), key=np.max)
+    # The grids are made one at a time, since their product is never solved and may be too large to allow.
+    given = {name: grid for name, grid in wanted.items() if np.isscalar(grid) or name == "y" and np.ndim(grid) == 1}
+    fixed = model.values(**given)
+    if not (moving := [name for name in wanted if name not in given]):
+        raise ValueError("this model has no parameter left to put on a slider")
+    if unset := {name: wanted[name] for name in moving if name in fixed and fixed[name] is None}:
+        given |= {name: grid[-1] for name, grid in model.grids(2, **given, **unset)[1].items()}
+    stops = {name: model.grids(STOPS, **given | {name: wanted[name]})[1][name] for name in moving}
+    for name in [name for name in moving if wanted[name] is None]:
+        own = [] if fixed[name] is None else [fixed[name]]
+        stops[name] = sorted({float(np.max(value)): value for value in stops[name] + own}.values(), key=np.max)
     return fixed, stops
 
 
