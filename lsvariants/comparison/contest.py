@@ -14,7 +14,7 @@ from .contestants import Contestant, contestants
 from .environment import hardware, versions
 from .judging import Referee, referees
 from .result import Comparison
-from .running import CONVERGED, UNSUITABLE, Job, Run, run_once
+from .running import ANSWERED, CONVERGED, TIME_LIMIT, UNSUITABLE, Job, Run, run_once
 
 ACCURACY = 1e-6  # the bar when no tolerance is given; `Model.solve` certifies to the same
 ERRORS = ("optimality", "violation", "objective_error", "x_error")
@@ -72,7 +72,7 @@ def compare(
             judges = referees(job, float(np.clip(min(bars.values()) / 10, 1e-12, ACCURACY)))
             runs: dict[Contestant, list[Run]] = {each: [] for each in field}
             for lap, each in _schedule(field, repeats):
-                if not lap or runs[each][-1].status in CONVERGED:  # a failure is not worth timing again
+                if _is_worth_running(runs[each]):
                     runs[each].append(run := run_once(job, each, iteration_limit, time_limit))
                     log.append({"problem": name, "contestant": each.label, "round": lap} | _facts(run))
                 bar.update()
@@ -97,6 +97,13 @@ def compare(
 def _schedule(field: Sequence[Contestant], repeats: int) -> list[tuple[int, Contestant]]:
     """Round 0 is the warm-up. Each round starts one contestant later, so that none is always first."""
     return [(lap, field[(lap + k) % len(field)]) for lap in range(1 + repeats) for k in range(len(field))]
+
+
+def _is_worth_running(earlier: Sequence[Run]) -> bool:
+    """A failure is not timed again, but a warm-up may have passed a short time limit only by loading the solver."""
+    if not earlier or earlier[-1].status in ANSWERED:
+        return True
+    return len(earlier) == 1 and earlier[0].status == TIME_LIMIT and earlier[0].solve_time < 1.0
 
 
 def _facts(run: Run) -> dict[str, Any]:

@@ -59,7 +59,8 @@ class Referee:
 
     def __init__(self, formulation: Formulation, values: Values, fit: Solution | SolveError, norms: Array) -> None:
         self.formulation, self.values, self.norms = formulation, values, norms
-        self.fit, self.failure = (fit, None) if isinstance(fit, Solution) else (None, fit)
+        self.fit = fit if isinstance(fit, Solution) else None
+        self.failure = fit if isinstance(fit, SolveError) else None
         self.uncertainty = inf if self.fit is None else self.fit.optimality
         self.level = float(np.mean(values["y"])) * formulation.data.intercept
         self.y_size = norm(values["y"] - self.level) or 1.0

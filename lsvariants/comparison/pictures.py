@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import extras
-from .running import CONVERGED
+from .contestants import REBUILD
+from .running import ANSWERED
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,8 +39,8 @@ def profile(shares: "pd.DataFrame", measure: str, ax: Any) -> Any:
 
 def work_precision(table: "pd.DataFrame", measure: str, ax: Any) -> Any:
     ax, curves = _axes(ax), []
-    table = table.assign(curve=table["solver"] + np.where(table["mode"] == "rebuild", ", rebuilt", ""))
-    for style, label, rows in _converged(table, "curve"):
+    table = table.assign(curve=table["solver"] + np.where(table["mode"] == REBUILD, ", rebuilt", ""))
+    for style, label, rows in _answered(table, "curve"):
         medians = rows.groupby("tolerance", dropna=False)[["optimality", "cost"]].median()
         curves.append((label, ax.plot(medians["optimality"], medians["cost"], **style)[0]))
     ax.set(xscale="log", yscale="log", ylabel=_axis_label(measure), title="Work against precision")
@@ -49,7 +50,7 @@ def work_precision(table: "pd.DataFrame", measure: str, ax: Any) -> Any:
 
 def scaling(table: "pd.DataFrame", measure: str, ax: Any) -> Any:
     ax, curves = _axes(ax), []
-    for style, label, rows in _converged(table, "contestant"):
+    for style, label, rows in _answered(table, "contestant"):
         medians = rows["cost"].groupby(rows["m"] * rows["n"]).median()
         curves.append((label, ax.plot(medians.index, medians, **style)[0]))
     ax.set(xscale="log", yscale="log", xlabel="size of A (rows × columns)", ylabel=_axis_label(measure))
@@ -57,10 +58,10 @@ def scaling(table: "pd.DataFrame", measure: str, ax: Any) -> Any:
     return _finished(ax, curves)
 
 
-def _converged(table: "pd.DataFrame", by: str) -> list[tuple[dict[str, Any], str, "pd.DataFrame"]]:
+def _answered(table: "pd.DataFrame", by: str) -> list[tuple[dict[str, Any], str, "pd.DataFrame"]]:
     """The style, label and finished runs of each curve. One with none is left out, and the others keep their styles."""
     groups = table.groupby(by, sort=False)
-    curves = [(_style(k), label, rows[rows["status"].isin(CONVERGED)]) for k, (label, rows) in enumerate(groups)]
+    curves = [(_style(k), label, rows[rows["status"].isin(ANSWERED)]) for k, (label, rows) in enumerate(groups)]
     return [curve for curve in curves if curve[2]["cost"].notna().any()]
 
 

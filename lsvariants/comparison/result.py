@@ -38,6 +38,13 @@ class Comparison:
     versions: Mapping[str, str]
     hardware: Mapping[str, Any]
 
+    @property
+    def environment(self) -> str:
+        """The hardware and the versions in two lines, to publish beside the figures."""
+        machine = "{processor}, {cores} cores, {system}".format(**self.hardware)
+        limits = "".join(f", {name}={value}" for name, value in self.hardware["thread_limits"].items())
+        return f"{machine}{limits}\n{', '.join(f'{name} {version}' for name, version in self.versions.items())}"
+
     def summary(self, measure: str = "total_time", shift: float | None = None) -> "pd.DataFrame":
         """For each contestant, how its problems ended and the shifted geometric mean of `measure`.
 

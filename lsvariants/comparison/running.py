@@ -21,6 +21,7 @@ from .contestants import OURS, REBUILD, REUSE, Contestant
 
 UNSUITABLE, TIME_LIMIT = "unsuitable", "time_limit"
 CONVERGED = (cp.OPTIMAL, cp.OPTIMAL_INACCURATE)
+ANSWERED = (*CONVERGED, cp.USER_LIMIT)  # the same work would give the same answer again
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,7 @@ class Job:
 
     def sweep(self, model: Model, **settings: Any) -> Any:
         """The path of a copy made by `at`."""
-        return model.sweep(progress=False, **self.grids, **settings)
+        return model.sweep(progress=False, **{**self.grids, **settings})
 
 
 @dataclass
@@ -126,12 +127,23 @@ def _run_solver(
         before = run.solve_time
         with run.timing("solve_time"):
             reply = chain.solve_via_data(problem, data, contestant.mode == REUSE, False, options)
+            if _was_interrupted(contestant.solver, reply):
+                raise KeyboardInterrupt
             problem.unpack_results(reply, chain, inverse)
         _record(run, textbook, iteration_limit)
         _check_time(run, run.solve_time - before, time_limit)
         if run.status not in CONVERGED:
             return None
     return None
+
+
+def _was_interrupted(solver: str, reply: Any) -> bool:
+    """These three catch Ctrl-C themselves, and CVXPY passes it on as a failure of the solver."""
+    if solver == "OSQP":
+        return reply.info.status == "interrupted"
+    if solver == "ECOS":
+        return reply["info"]["exitFlag"] == -4
+    return solver == "SCS" and reply["info"]["status_val"] == -5
 
 
 def _record(run: Run, textbook: TextbookProblem, iteration_limit: int | None) -> None:
