@@ -211,26 +211,32 @@ class Path(_Record, Sequence[Solution]):
 
     @property
     def x(self) -> Array:
+        """The coefficients, of shape (points, columns)."""
         return self._each("x")
 
     @property
     def intercept(self) -> Array:
+        """The intercept at each point."""
         return self._each("intercept")
 
     @property
     def objective(self) -> Array:
+        """The optimal value at each point."""
         return self._each("objective")
 
     @property
     def optimality(self) -> Array:
+        """The bound on the relative error at each point."""
         return self._each("optimality")
 
     @property
     def solver(self) -> tuple[str, ...]:
+        """Who produced each point."""
         return tuple(solution.solver for solution in self.solutions)
 
     @property
     def columns(self) -> inputs.Labels:
+        """The data frame's column names, or None."""
         return self.solutions[0].columns if self.solutions else None
 
     def predict(self, A: Any) -> Array:
