@@ -250,6 +250,14 @@ def test_conditions_name_outliers_ties_and_worst_scenarios():
     assert model.solve().conditions().loc["loss", "at"] == (0, 2)
 
 
+@pytest.mark.parametrize(("unit", "offset"), [(1, 0), (1e-8, 0), (1e8, 0), (1, 1e8)])
+def test_conditions_find_the_rows_that_fix_a_vertex(unit, offset):
+    matrix, target = catalogue.data(m=200, n=6)
+    for variant, rows in [(ls.least_absolute, 7), (ls.chebyshev, 8)]:  # as many as the LP has unknowns
+        fit = variant(matrix * np.logspace(-3, 3, 6), unit * target + offset, intercept=True).solve()
+        assert len(fit.conditions().loc["loss", "at"]) == rows
+
+
 def test_a_pickled_solution_keeps_its_conditions_and_leaves_the_model_behind():
     big, target = catalogue.data(m=500, n=40)
     fit = ls.lasso(big, target, 9.0, constraints=lambda x: cp.norm(x) <= 1).solve()

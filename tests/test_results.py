@@ -174,3 +174,38 @@ def test_a_sweep_by_several_workers_equals_one_by_one(model):
     np.testing.assert_allclose(shared.x, alone.x, atol=1e-10)
     with pytest.raises(ValueError, match="n_jobs"):
         model.sweep(n_jobs=0)
+
+
+B, STEPS = np.array([[-1.0, 0, 1, 0], [0, -1, 0, 2]]), np.diff(np.eye(4), axis=0)
+
+
+@pytest.mark.parametrize(
+    ("term", "force"),
+    [
+        (ls.Nonnegative(), lambda u, x: -u),
+        (ls.Cone(B), lambda u, x: -B.T @ u),
+        (ls.Monotone(), lambda u, x: -STEPS.T @ u),
+        (ls.Inequality(-B, 0.1), lambda u, x: -B.T @ u),
+        (ls.Inequality(-B, [np.inf, 0.1]), lambda u, x: -B.T @ u),
+        (ls.Equality(B, 1), lambda u, x: B.T @ u),
+        (ls.SecondOrderCone(B, d=0.5), lambda u, x: B.T @ u[:-1]),
+        (ls.NormBall(1.0), lambda u, x: u * x),
+        (ls.Budget(ls.Ridge(), 1.0), lambda u, x: u * x),
+        (ls.TotalVariation(3.0), lambda u, x: STEPS.T @ u),
+        (ls.L1(3.0, matrix=B), lambda u, x: B.T @ u),
+        (ls.L1(3.0, matrix=np.eye(4)[[2, 0]]), lambda u, x: np.eye(4)[[2, 0]].T @ u),
+        (ls.L1(3.0, matrix=sparse.eye_array(2, 4)), lambda u, x: np.eye(4, 2) @ u),
+        (ls.Linf(3.0, matrix=B, weights=[2, 3]), lambda u, x: B.T @ u),
+        (ls.Ridge(3.0, matrix=B, weights=[2, 3]), lambda u, x: B.T @ u),
+        (ls.L2(3.0, weights=[1, 2, 3, 4]), lambda u, x: u),
+        (ls.Quadratic(3.0, B.T @ B), lambda u, x: u),
+        (ls.GroupLasso(3.0, [[0, 1], [1, 2]]), lambda u, x: u),
+        (ls.Box(0, 1), lambda u, x: u),
+        (ls.Simplex(), lambda u, x: u),
+        (ls.Stochastic(B.T @ B), lambda u, x: u),
+    ],
+    ids=lambda item: getattr(item, "label", ""),
+)
+def test_each_dual_balances_the_gradient_of_the_loss(term, force):
+    fit = catalogue.model_with(A, y - A[:, 2], term).solve()
+    np.testing.assert_allclose(force(fit.duals[term.label], fit.x), -A.T @ fit.residual, atol=1e-8)

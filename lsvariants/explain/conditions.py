@@ -21,7 +21,7 @@ from ..terms.penalties import Penalty
 from ..terms.pieces import Affine, Piece, Ref
 
 # What counts as zero, relative to the numbers that were summed: in a polished point, and in a solver's own.
-EXACT, ROUGH = 1e-11, 1e-5
+EXACT, ROUGH = 1e-10, 1e-5
 _KINDS = {Loss: "loss", Penalty: "penalty", Unscaled: "penalty", Constraint: "constraint", object: "uncertainty"}
 
 
@@ -87,7 +87,8 @@ def _sizes(piece: Piece, data: Data, fit: Solution, values: Mapping[str, Any]) -
     argument, part = piece.argument, piece.argument.parts.get("x", 0.0)
     sizes = np.abs(argument.offset_at(values))
     if piece.fits_data:
-        sizes = sizes + largest(sizes)
+        # An offset in y adds only its rounding, and must not make every residual look like zero.
+        sizes = np.full(argument.rows, largest(fit.residual) + 1e-3 * largest(sizes))
     else:
         # A polish leaves exact zeros, so a small coefficient is only small. A solver's errors are spread evenly.
         x = np.abs(fit.x) if fit.polished else np.full(data.n, largest(fit.x))

@@ -11,10 +11,8 @@ from ..explain.conditions import conditions
 from ..functions import Epigraph
 from ..results import Duals, Solution
 from ..terms.bounds import Bound
-from ..terms.constraints import Box, Constraint
 from ..terms.pieces import evaluate
 from .engine import Outcome
-from .maps import Selection
 from .scaling import Scaling
 
 
@@ -69,20 +67,13 @@ def _duals(scaling: Scaling, outcome: Outcome, residual: Array) -> tuple[dict[st
             duals[label] = np.array([-_multiplier(scaling, outcome, k)[-1] for k in members])
         elif len(group) == 1 and group[0].fits_data:
             duals[label] = _loss_gradient(scaling, outcome, members[0], residual)
-        elif len(group) == 1 and _by_row(scaling, members[0], term):
-            duals[label] = _multiplier(scaling, outcome, members[0])
+        elif len(group) == 1 and term is not None and term.has_rows() and group[0].function.is_exact:
+            duals[label] = term.row_dual(group[0], _multiplier(scaling, outcome, members[0]))
         else:
             problem, n = outcome.problem, scaling.formulation.data.n
             force = sum((problem.blocks[k].D.pull(outcome.point.u[k]) for k in members), np.zeros(problem.size))
             duals[label] = (force * problem.value_unit / problem.x_units)[:n]
     return duals, strength
-
-
-def _by_row(scaling: Scaling, k: int, term: Any) -> bool:
-    """Whether a piece's rows mean something to the user, as a constraint's or a difference's do."""
-    if isinstance(term, Constraint):
-        return scaling.pieces[k].function.is_exact and not isinstance(term, Box)
-    return not isinstance(scaling.maps[k], Selection) and not scaling.pieces[k].tails
 
 
 def _multiplier(scaling: Scaling, outcome: Outcome, k: int) -> Array:

@@ -8,6 +8,7 @@ from enum import Enum
 from typing import Any, Self, TypeVar, cast, dataclass_transform
 
 from .. import inputs
+from ..arrays import Array
 from ..data import Data
 from ..notation import Formula, Page
 from ..notation.formula import ONE
@@ -81,6 +82,14 @@ class Term:
 
     def pieces(self, data: Data) -> list[Piece]:
         raise NotImplementedError
+
+    def has_rows(self) -> bool:
+        """Whether the rows of its one piece mean something to the user, who then gets a dual for each."""
+        return False
+
+    def row_dual(self, piece: Piece, multiplier: Array) -> Array:
+        weights = piece.argument.row_weights
+        return multiplier if weights is None else weights * multiplier
 
     def written(self, page: Page) -> list[Formula]:
         """The summands and constraints for `Model.latex` and `Model.code`: the pieces, unless a term says it better."""

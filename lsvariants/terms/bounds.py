@@ -120,6 +120,9 @@ class Unscaled(_WithoutStrength):
     def written(self, page: Page) -> list[Formula]:
         return self.penalty.written_unscaled(page)
 
+    def has_rows(self) -> bool:
+        return self.penalty.has_rows()
+
 
 @term
 class Budget(_WithoutStrength, Bound):

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from .. import inputs
-from ..arrays import Matrix
+from ..arrays import Array, Matrix
 from ..data import Data
 from ..functions import GroupNorm, Nonpositive, Zero
 from ..notation import Formula, Page, X, applied, fill, number
@@ -22,6 +22,9 @@ _SUM = Formula("cp.sum(x)", r"\mathbf{1}^\top x")
 @term
 class Constraint(Term):
     """A set in which x must lie."""
+
+    def has_rows(self) -> bool:
+        return True
 
 
 def at_most(matrix: Matrix, n: int, bound: Any = 0.0) -> Piece:
@@ -95,6 +98,9 @@ class Box(Constraint):
             for side, compare in (("lower", operator.ge), ("upper", operator.le))
             if (np.abs(getattr(self, side)) < inputs.LARGEST_ENTRY).any()
         ]
+
+    def has_rows(self) -> bool:
+        return False
 
 
 @term
@@ -217,6 +223,11 @@ class Inequality(Constraint):
         if not (self.h < inputs.LARGEST_ENTRY).any():
             return []
         return [operator.le(*_where_finite(self.symbol("G", page) @ X, self.symbol("h", page), self.h))]
+
+    def row_dual(self, piece: Piece, multiplier: Array) -> Array:
+        dual = np.zeros(len(self.h))
+        dual[self.h < inputs.LARGEST_ENTRY] = multiplier
+        return dual
 
 
 @term

@@ -96,6 +96,9 @@ class AffinePenalty(Penalty):
         z, rows = (z, page.data.n) if self.matrix is None else (self.symbol("matrix", page) @ z, self.matrix.shape[0])
         return [applied(self.function(), z, page, rows, self.symbol("weights", page, self.weights_keyword))]
 
+    def has_rows(self) -> bool:
+        return self.matrix is not None
+
 
 @term
 class Ridge(AffinePenalty):

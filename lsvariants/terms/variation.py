@@ -83,3 +83,6 @@ class TotalVariation(Penalty):
             Formula(f"cp.sum(cp.abs(cp.diff({image}{k}, axis={axis})))", rf"\|D_{axis + 1}{power} x\|_1")
             for axis in range(2)
         ]
+
+    def has_rows(self) -> bool:
+        return True
