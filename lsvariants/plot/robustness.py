@@ -59,7 +59,7 @@ def errors(draws: analysis.MonteCarlo, *, bins: int = 40, ax: Any = None) -> Any
     'draws'
     """
     style.of_kind(draws, analysis.MonteCarlo, "draws", "ls.monte_carlo")
-    edges = np.histogram_bin_edges(draws.losses, inputs.count(bins, "bins"))
+    edges = np.histogram_bin_edges(draws.losses, style.bin_count(bins))
     ax = style.axes(ax)
     for k, (name, losses) in enumerate(zip(draws.names, draws.losses.T, strict=True)):
         style.shaded_steps(ax, losses, edges, k, style.text(f"{name}: mean {losses.mean():.3g}"))

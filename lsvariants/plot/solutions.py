@@ -126,7 +126,7 @@ def histogram(fits: Any, *, bins: int = 41, ax: Any = None) -> Any:
     """
     vectors, _ = _vectors(fits)
     reach = np.abs([*vectors.values()]).max() or 1.0
-    edges = np.linspace(-reach, reach, (inputs.count(bins, "bins") | 1) + 1)
+    edges = np.linspace(-reach, reach, (style.bin_count(bins) | 1) + 1)
     ax = style.axes(ax)
     for k, (name, x) in enumerate(vectors.items()):
         zeros = f"{len(x) - np.count_nonzero(x)} of {len(x)} exactly zero"
@@ -161,4 +161,4 @@ def signal(y: Any, fits: Any, *, t: Any = None, ax: Any = None) -> Any:
     ax.plot(at, samples, ".", color=style.GREY, markersize=4, label="data")
     for k, (name, curve) in enumerate(curves.items()):
         ax.plot(at[order], curve[order], linewidth=1.8, label=name, **style.line(k))
-    return style.finished(ax, getattr(t, "name", None) or "sample", getattr(y, "name", None) or "y")
+    return style.finished(ax, getattr(t, "name", None) or "sample", getattr(y, "name", None) or "y", legend="beside")

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from .. import inputs
 from ..arrays import Array
 from ..extras import require
-from ..inputs import Labels
 
 # Okabe and Ito's colours, less yellow. Dashes and markers change with them, so none is told by hue alone.
 COLOURS = BLUE, RED, GREEN, PINK, ORANGE, SKY, BLACK = (
@@ -53,6 +53,11 @@ def line(k: int) -> dict[str, Any]:
     return {"color": COLOURS[k % len(COLOURS)], "linestyle": DASHES[k % len(DASHES)]}
 
 
+def bin_count(bins: Any) -> int:
+    inputs.refuse_huge(inputs.count(bins, "bins"), 1, "bins")
+    return int(bins)
+
+
 def shaded_steps(ax: Any, sample: Array, edges: Array, k: int, label: str | None) -> None:
     """A histogram through which others can be seen."""
     counts = np.histogram(sample, edges)[0]
@@ -66,7 +71,7 @@ def text(name: Any) -> str:
     return "\N{ZERO WIDTH SPACE}" * escaped.startswith("_") + escaped
 
 
-def column_names(columns: Labels, n: int) -> list[str]:
+def column_names(columns: inputs.Labels, n: int) -> list[str]:
     return [f"x[{j}]" for j in range(n)] if columns is None else [str(column) for column in columns]
 
 
