@@ -8,7 +8,7 @@ import numpy as np
 
 from .arrays import Array, Weight
 from .formulation import Formulation
-from .functions import Function
+from .functions import Function, Nonpositive, Zero
 from .terms.pieces import Affine, Derived, Ref, Values, evaluate, names_in
 
 
@@ -108,7 +108,7 @@ class SolverProblem:
             if piece.has_offset:
                 slots["c"] = cp.Parameter(len(piece.c))
                 affine = affine - slots["c"]
-            if function.is_constraint and function.degree == 0 and function.is_exact:
+            if isinstance(function, Nonpositive | Zero):
                 slots["link"] = expression = function.expression(1.0, affine)
             else:
                 if not slots["settings"]:  # a weight times a function of another Parameter is not DPP

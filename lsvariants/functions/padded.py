@@ -30,20 +30,20 @@ class Padded(Function):
     def value(self, z: Array, weight: Weight) -> float:
         return self.inner.value(self._grown(z), weight)
 
-    def _inner_multiplier(self, u: Array) -> Array:
-        """The least v ≥ |u_w| with padᵀv = u_t, which is max(|u_w|, level·pad) for some level."""
+    def _inner_multiplier(self, u: Array, weight: Weight) -> Array:
+        """The v ≥ |u_w| with padᵀv = u_t at which the inner conjugate is least: max(|u_w|, level·weight·pad)."""
         floor, pad = np.abs(u[BODY]), self.pad
-        order = np.argsort(floor / (pad + TINY) + (pad == 0))
-        spare = u[-1] - pad @ floor
-        filled = np.cumsum((pad * floor)[order]) + spare
-        return np.maximum(floor, np.min(filled / (np.cumsum(pad[order] ** 2) + TINY)) * pad)
+        profile = pad * weight if np.ndim(weight) else pad
+        order = np.argsort(np.where(profile > 0, floor / (profile + TINY), np.inf))
+        filled = np.cumsum((pad * floor)[order]) + (u[-1] - pad @ floor)
+        return np.maximum(floor, np.min(filled / (np.cumsum((pad * profile)[order]) + TINY)) * profile)
 
     def nearest_multiplier(self, u: Array, weight: Weight) -> Array:
-        v = self.inner.nearest_multiplier(self._inner_multiplier(u), weight)
+        v = self.inner.nearest_multiplier(self._inner_multiplier(u, weight), weight)
         return np.append(np.clip(u[BODY], -v, v), self.pad @ v)
 
     def gap(self, z: Array, u: Array, weight: Weight) -> float:
-        v, w = self._inner_multiplier(u), z[BODY]
+        v, w = self._inner_multiplier(u, weight), z[BODY]
         return self.inner.gap(self._grown(z), v, weight) + float((v * np.abs(w) - u[BODY] * w).sum())
 
     def reach(self, value: float, weight: Weight, rows: int) -> Weight:

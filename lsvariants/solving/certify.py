@@ -22,6 +22,7 @@ CONDITIONS = "optimality conditions"
 SOLVER_MULTIPLIERS = "solver's multipliers"
 
 RESOLUTION = 16 * EPS  # of the measure itself
+NEGLIGIBLE = 1e-8  # an objective this far below that of x = 0 counts as zero, where nothing can be polished
 LARGEST_DENSE_BOUND = 4e6  # entries
 
 
@@ -63,11 +64,11 @@ def certify(problem: Problem, point: Point, *, quick: bool = False, unchecked: f
         if excess.any():
             if quick:
                 return Certificate(inf, kind, objective)
-            bounded, estimated = _leak(problem, x, np.copysign(excess, force), size)
+            bounded, estimated = _leak(problem, x, np.copysign(excess, force), max(size, 1e-60))
             gap += bounded + estimated
             kind = CONDITIONS if estimated and exact else kind
     if not exact:
-        gap, size = gap + unchecked, size + 1e-10
+        gap, size = gap + unchecked, size + NEGLIGIBLE
     error = max(gap / (size + TINY), violation) + RESOLUTION
     return Certificate(error if error == error else inf, kind, objective)
 
@@ -76,12 +77,14 @@ def vanishes(problem: Problem, x: Array, estimate: float) -> bool:
     """Whether the objective is zero but for rounding. An `estimate` of it, or of a part, spares most of the work."""
     if estimate > 1e-9:
         return False
+    beyond_rounding = 0.0
     for block in problem.blocks:
         if not block.function.is_constraint:
-            z, rounding = block.z(x), PRIMAL_ROUNDING * (block.row_sizes(x) + EPS * largest(x) * block.D.row_norms)
-            if block.function.value(z - np.clip(z, -rounding, rounding), block.weight):
-                return False
-    return True
+            z, value = block.z(x), block.function.value
+            rounding = PRIMAL_ROUNDING * (block.row_sizes(x) + EPS * largest(x) * block.D.row_norms)
+            beyond_rounding += value(z - np.clip(z, -rounding, rounding), block.weight)
+            beyond_rounding -= block.fits_data * value(rounding / 16, block.weight)
+    return beyond_rounding <= 0
 
 
 def _leak(problem: Problem, x: Array, r: Array, objective: float) -> tuple[float, float]:

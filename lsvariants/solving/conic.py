@@ -64,6 +64,7 @@ class Request:
 class Reply:
     status: str
     point: Point | None
+    doubt: float = np.inf  # how far from optimal the solver's own account leaves the objective
 
 
 class Compiled:
@@ -101,4 +102,14 @@ class Compiled:
         ]
         if not all(np.isfinite(vector).all() for vector in (built.x.value, *multipliers)):
             return Reply(cp.SOLVER_ERROR, None)
-        return Reply(status, problem.point(np.array(built.x.value), multipliers))
+        doubt = np.inf
+        if status == cp.OPTIMAL and not problem.is_exact:
+            # The solver's objective is that of its own extra variables, and can flatter x.
+            doubt = _solver_tolerance(options | dict(request.options)) + abs(
+                built.problem.value - built.problem.solution.opt_val
+            )
+        return Reply(status, problem.point(np.array(built.x.value), multipliers), doubt)
+
+
+def _solver_tolerance(options: Mapping[str, Any]) -> float:
+    return max((value for name, value in options.items() if name.startswith(("tol_gap", "eps"))), default=1e-8)

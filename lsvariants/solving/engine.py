@@ -8,6 +8,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from ..arrays import largest, power_of_two
 from ..errors import InaccurateError, InfeasibleError, UnboundedError
 from ..formulation import Formulation
 from ..terms.pieces import Values
@@ -91,7 +92,7 @@ class Run:
         patient = settings.polish and problem.is_exact and sum(len(block.c) for block in problem.blocks) < LARGE
         for solver, status, candidate in self._attempts(problem, values):
             attempts.append(f"{solver}: {status}")
-            if candidate is not None and (best is None or _better(candidate, best, settings.tolerance)):
+            if candidate is not None and (best is None or candidate.certificate.error < best.certificate.error):
                 best = candidate
             if best is None:
                 continue
@@ -102,6 +103,8 @@ class Run:
             best.attempts = tuple(attempts)
             if best.certificate.error <= settings.tolerance or not settings.polish:
                 return best
+        if not problem.is_exact and "unbounded" in attempts[0] and not any(a.endswith("optimal") for a in attempts):
+            raise UnboundedError("the objective has no lower bound; check your own penalties")
         reached = "no point" if best is None else f"an error of {best.certificate.error:.1e}"
         raise InaccurateError(
             f"could not certify a solution to {settings.tolerance:g}: the solvers reached {reached} "
@@ -133,7 +136,8 @@ class Run:
                     )
                 self._warm = frame is None and reply.status == cp.OPTIMAL
                 if reply.point is None:
-                    self._raise_if_hopeless(problem, reply.status, request)
+                    if "infeasible" in reply.status and is_infeasible(problem):
+                        raise InfeasibleError("no x meets the constraints")
                 else:
                     candidate = candidate or self._finished(problem, values, reply, solver, frame)
                     if candidate.certificate.error <= max(least, 1.0) or least == inf:
@@ -176,15 +180,9 @@ class Run:
             polished = _outcome(problem, values, result, solver)
             if polished is not None and polished.polished and polished.certificate.error < 1e-12:
                 return polished
-        unchecked = 1e-9 * (frame.value_unit if frame else 1.0) if reply.status == cp.OPTIMAL else inf
+        unchecked = reply.doubt * (frame.value_unit if frame else 1.0)
         raw = Outcome(problem, values, reply.point, certify(problem, reply.point, unchecked=unchecked), solver, False)
         return polished if polished is not None and polished.certificate.error <= raw.certificate.error else raw
-
-    def _raise_if_hopeless(self, problem: Problem, status: str, request: Request) -> None:
-        if status in (cp.UNBOUNDED, cp.UNBOUNDED_INACCURATE) and not problem.is_exact:
-            raise UnboundedError("the objective has no lower bound; check your own penalties")
-        if "infeasible" in status and is_infeasible(problem):
-            raise InfeasibleError("no x meets the constraints")
 
     def _shortest(self, outcome: Outcome) -> Outcome:
         problem = outcome.problem
@@ -202,20 +200,18 @@ class Run:
 
 
 def is_infeasible(problem: Problem) -> bool:
-    """Whether the constraints alone, with no objective to upset the solver, are found to conflict."""
+    """Whether the constraints alone are found to conflict, in the data's units or in those of their own offsets."""
     blocks = [block for block in problem.blocks if block.function.is_constraint]
-    return bool(blocks) and Compiled().solve(problem.with_blocks(blocks), Request("CLARABEL", {}, False)).status in (
-        cp.INFEASIBLE,
-        cp.INFEASIBLE_INACCURATE,
-    )
+    units = {1.0} | {float(power_of_two(size)) for block in blocks if 0 < (size := largest(block.c)) < 1e-2}
+    for unit in units if blocks else ():
+        alone = problem.with_blocks([block.in_units(unit, 1.0) for block in blocks])
+        if "infeasible" in Compiled().solve(alone, Request("CLARABEL", {}, False)).status:
+            return True
+    return False
 
 
 def _outcome(problem: Problem, values: Values, result: Polished | None, solver: str) -> Outcome | None:
     return result and Outcome(problem, values, result.point, result.certificate, solver, result.settled)
-
-
-def _better(candidate: Outcome, best: Outcome, tolerance: float) -> bool:
-    return candidate.certificate.error < best.certificate.error
 
 
 def _reweighted(last: Outcome, problem: Problem) -> Point:

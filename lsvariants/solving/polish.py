@@ -81,6 +81,8 @@ class _Walk:
             except (np.linalg.LinAlgError, RuntimeError):  # a singular factor, or one that is not finite
                 break
             length, scale = largest(step.x - self.x), largest(self.x)
+            if length > scale / 2 and largest(step.x) < 1e-12 * scale:  # x = 0 has no rounding to be within
+                step.x[:] = 0.0
             if not length < 1e40:
                 break
             bends = any(face.bends for face in self.faces)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import EPS, Array, Weight, largest, norm, power_of_two
+from ..arrays import EPS, Array, Weight, norm, power_of_two
 from ..functions import Function
 from .maps import Dense, Map
 
@@ -100,10 +100,6 @@ class Problem:
             if not block.fits_data:
                 sizes += block.D.magnitudes.pull(np.abs(multiplier))
         return sizes
-
-    def scale_of(self, x: Array) -> float:
-        """The size against which an entry of x counts as small."""
-        return largest(x) or 1.0
 
     def with_blocks(self, blocks: list[Block]) -> "Problem":
         return replace(self, blocks=blocks)

@@ -23,7 +23,9 @@ class Frame:
             np.concatenate([z[: len(z) - b.function.tails] for b, z, _ in pairs if b.fits_data] or [[1.0]])
         )
         radius = min(float(np.quantile(residuals, 0.8)), largest(centre.x) or 1.0)
-        self.radius = float(power_of_two(np.clip(radius, 1e-6 * last_radius, last_radius)))
+        self.radius = float(
+            power_of_two(np.clip(radius, (1e-6 if problem.is_exact else 3e-3) * last_radius, last_radius))
+        )
         force = max(
             (largest(b.function.nearest_multiplier(u, b.weight)) for b, _, u in pairs if b.fits_data),
             default=0.0,

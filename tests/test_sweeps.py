@@ -1,0 +1,128 @@
+"""Where a path starts, who solves its points, and what survives a failure."""
+
+import numpy as np
+import pytest
+from catalogue import TERM_NAMES, data, model_with, terms
+from scipy import sparse
+
+import lsvariants as ls
+from lsvariants.solving.engine import Run
+
+A, y = data()
+c, size, TERMS = A.T @ y, np.linalg.norm, terms(A)
+flat = A.sum(axis=1) * (A.sum(axis=1) @ y) / size(A.sum(axis=1)) ** 2
+centred = (A - A.mean(axis=0)).T @ y
+
+
+@pytest.mark.parametrize(
+    ("model", "start"),
+    [
+        (ls.lasso(A, y), np.abs(c).max()),
+        (ls.lasso(1e6 * A, 1e-3 * y), 1e3 * np.abs(c).max()),
+        (ls.lasso(A, y + 100, intercept=True), np.abs(centred).max()),
+        (ls.lasso(A, y, penalty_weights=np.arange(1, 9)), np.abs(c / np.arange(1, 9)).max()),
+        (ls.lasso(A, -y, constraints=[ls.Nonnegative()]), (-c).max()),
+        (ls.elastic_net(A, y, l1_ratio=0.25), 4 * np.abs(c).max()),
+        (ls.linf(A, y), np.abs(c).sum()),
+        (ls.group_lasso(A, y, groups=np.arange(8) // 2), size(c.reshape(4, 2), axis=1).max()),
+        (ls.total_variation(A, y), np.abs(np.cumsum(A.T @ (y - flat))).max()),
+        (ls.robust_frobenius(A, y), size(c) / size(y)),
+        (ls.robust_columnwise(A, y), np.abs(c).max() / size(y)),
+        (ls.robust_entrywise(A, y), np.abs(c).max() / np.abs(y).sum()),
+        (ls.basis_pursuit(A, y), size(y)),
+    ],
+    ids=lambda value: repr(value)[12:50],
+)
+def test_the_default_grid_starts_where_the_formula_says(model, start):
+    (grid,) = model.sweep(points=5).values.values()
+    assert grid[0] == pytest.approx(start, rel=1e-8)
+
+
+@pytest.mark.parametrize("name", [name for name in TERM_NAMES if TERMS[name].knobs()])
+@pytest.mark.parametrize("others", [[], [ls.Box(-0.5, 1.2, name="limits")]], ids=["alone", "boxed"])
+def test_every_parameter_has_a_default_grid_along_which_x_moves(name, others):
+    path = model_with(A, y, TERMS[name], *others).sweep(points=6) if name != "simplex" or not others else None
+    path = path or model_with(A, y, TERMS[name], *others).sweep(total=[1, 2, 3, 4, 5, 6])
+    assert len(path) == 6 and size(path.x[1] - path.x[0]) > 1e-4
+
+
+def test_the_default_ridge_grid_spans_the_squared_singular_values():
+    grid, squares = ls.ridge(A, y).sweep().values["gamma"], np.linalg.svd(A, compute_uv=False) ** 2
+    assert grid[-1] < squares.min() and squares.max() < grid[0] < 1e3 * squares.max()
+
+
+def test_two_keywords_give_their_product_in_the_order_given():
+    model = ls.fused_lasso(A, y)
+    path = model.sweep(gamma_tv=[1, 9, 3], gamma_l1=[2, 5])
+    assert path.shape == (3, 2) and path.values["gamma_tv"].tolist() == [1, 1, 9, 9, 3, 3]
+    np.testing.assert_allclose(path.x[3], model.solve(gamma_tv=9, gamma_l1=5).x, rtol=1e-10, atol=0)
+
+
+def test_the_order_of_the_grid_changes_nothing_even_where_x_is_not_unique():
+    B, grid = np.column_stack([A, A[:, :3]]), np.geomspace(30, 0.3, 9)
+    order = np.random.default_rng(0).permutation(9)
+    np.testing.assert_array_equal(ls.lasso(B, y).sweep(gamma=grid[order]).x, ls.lasso(B, y).sweep(gamma=grid).x[order])
+
+
+@pytest.mark.parametrize("name", [name for name in TERM_NAMES if TERMS[name].knobs() and name != "own penalty"])
+@pytest.mark.parametrize("shape", [(30, 140), (400, 8)], ids=["wide", "tall"])
+def test_reductions_and_continuation_agree_with_the_plain_solver(name, shape):
+    B, z = data(*shape)
+    model = model_with(B, z, terms(B)[name])
+    key, value = next(iter(model.values().items()))
+    grid = [value * factor for factor in (2.0, 2.4, 2.2)]
+    carried, reduced = model.sweep(**{key: grid}), model.sweep(solver="CLARABEL", **{key: grid})
+    plain = model.sweep(solver="CLARABEL", reduce=False, polish=False, **{key: grid})
+    assert "continuation" in carried.solver and set(reduced.solver) == {"CLARABEL"}
+    assert max(carried.optimality.max(), reduced.optimality.max()) <= 1e-9
+    for path in (carried, reduced):
+        np.testing.assert_allclose(path.objective, plain.objective, rtol=1e-6, atol=1e-7)
+
+
+def test_a_large_sparse_lasso_meets_its_optimality_conditions():
+    rng = np.random.default_rng(0)
+    B = sparse.random_array((2000, 20_000), density=0.002, rng=rng, format="csr")
+    z = rng.standard_normal(2000)
+    gamma = 0.3 * np.abs(B.T @ z).max()
+    for fit in (ls.lasso(B, z, gamma).solve(), ls.lasso(B, z).sweep(gamma=[2 * gamma, gamma])[1]):
+        slope = B.T @ (z - B @ fit.x) / gamma
+        np.testing.assert_allclose(slope[fit.support], np.sign(fit.x[fit.support]), rtol=1e-10)
+        assert np.abs(slope).max() <= 1 + 1e-10
+
+
+def test_a_slider_is_carried_and_anything_else_goes_to_the_solver():
+    model = ls.lasso(A, y)
+    solvers = [model.solve(gamma=gamma).solver for gamma in (3.0, 3.1, 3.1, 30.0)]
+    assert solvers == ["CLARABEL", "continuation", "CLARABEL", "CLARABEL"]
+    assert model.solve(gamma=31.0, solver="SCS").solver == "SCS"
+
+
+def test_a_failed_point_loses_no_other():
+    model = ls.basis_pursuit(A, y)
+    with pytest.raises(ls.InfeasibleError) as raised:
+        model.sweep(bound=[5.0, 0.01, 8.0])
+    assert raised.value.path is model.partial_path
+    assert model.partial_path.values["bound"].tolist() == [5.0, 8.0]
+
+
+def test_an_interrupt_keeps_the_points_solved(monkeypatch):
+    solve = Run.solve
+
+    def interrupted(run, values, carry):
+        if values["gamma"] < 2:
+            raise KeyboardInterrupt
+        return solve(run, values, carry)
+
+    model = ls.lasso(A, y)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Run, "solve", interrupted)
+        model.sweep(gamma=[1, 2, 3])
+    np.testing.assert_array_equal(model.partial_path.x, model.sweep(gamma=[2, 3]).x)
+
+
+def test_a_long_sweep_shows_progress(monkeypatch, capsys):
+    monkeypatch.setattr("lsvariants.solving.sweep.QUIET_SECONDS", 0)
+    ls.lasso(A, y).sweep(gamma=[1, 2, 3], progress=False)
+    assert not capsys.readouterr().err
+    ls.lasso(A, y).sweep(gamma=[1, 2, 3])
+    assert "/3" in capsys.readouterr().err
