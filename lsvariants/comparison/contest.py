@@ -12,12 +12,12 @@ from ..errors import InfeasibleError, UnboundedError
 from ..model import Model
 from .contestants import Contestant, contestants
 from .environment import hardware, versions
-from .judging import Referee, referees
+from .judging import ERRORS, Referee, referees
 from .result import Comparison
 from .running import ANSWERED, CONVERGED, TIME_LIMIT, UNSUITABLE, Job, Run, run_once
 
 ACCURACY = 1e-6  # the bar when no tolerance is given; `Model.solve` certifies to the same
-ERRORS = ("optimality", "violation", "objective_error", "x_error")
+QUIET_SECONDS = 0.5  # a comparison that is over sooner shows no progress bar
 TIMES = ("compile_time", "solve_time", "total_time")
 
 
@@ -67,7 +67,7 @@ def compare(
     rows: list[dict[str, Any]] = []
     log: list[dict[str, Any]] = []
     hidden = not inputs.flag(progress, "progress")
-    with tqdm(total=total, desc="compare", unit="run", delay=0.5, leave=False, disable=hidden) as bar:
+    with tqdm(total=total, desc="compare", unit="run", delay=QUIET_SECONDS, leave=False, disable=hidden) as bar:
         for name, job in jobs.items():
             judges = referees(job, float(np.clip(min(bars.values()) / 10, 1e-12, ACCURACY)))
             runs: dict[Contestant, list[Run]] = {each: [] for each in field}
@@ -123,8 +123,9 @@ def _row(contestant: Contestant, runs: Sequence[Run], judges: Sequence[Referee],
     missed = last.status == cp.OPTIMAL and wrong
     sure = max(judge.uncertainty for judge in judges) <= max(accuracy, ACCURACY)
     reasons = [last.reason]
-    if missed and not failure:
-        reasons.append(f"claimed success with an error of {worst['optimality']:.1e}, above {accuracy:g}")
+    if missed:
+        error = "" if failure else f" with an error of {worst['optimality']:.2e}, above {accuracy:g}"
+        reasons.append(f"claimed success{error}")
     if not sure:
         reasons.append(f"there is no certified solution to judge by: {failure or 'ours is not accurate enough'}")
     return {

@@ -18,10 +18,12 @@ from ..data import Data
 from ..errors import InaccurateError, SolveError
 from ..formulation import Formulation
 from ..functions import Epigraph
+from ..inputs import LARGEST_ENTRY
 from ..results import Solution
 from ..terms.pieces import Affine, Piece, Values
 from .running import Job
 
+ERRORS = ("optimality", "violation", "objective_error", "x_error")
 NEGLIGIBLE = 1e-6  # a coefficient whose effect is below this share of the largest counts as zero
 
 
@@ -70,6 +72,9 @@ class Referee:
             self.optimum, self.unit = terms.sum(), self._objective_unit(np.abs(terms).sum())
 
     def measure(self, x: Array, intercept: float) -> dict[str, Any]:
+        """`least_error` is the part of `optimality` that our own uncertainty cannot explain."""
+        if not largest(np.append(x, intercept)) < LARGEST_ENTRY:  # NaN, or too large to square
+            return dict.fromkeys((*ERRORS, "least_error"), inf) | {"support_right": False}
         violation = self._violation(x, intercept)
         error = x_error = nan
         support = None
@@ -105,8 +110,6 @@ class Referee:
         return (effect if effect > 1e-9 * self.y_size else self.y_size) / self.norms
 
     def _violation(self, x: Array, intercept: float) -> float:
-        if not np.isfinite(x).all():
-            return inf
         if not self.constraints:
             return 0.0
         variables = self.formulation.completed(x, intercept, self.values)
@@ -118,7 +121,7 @@ class Referee:
         function, z, weight = piece.at(variables, self.values)
         sizes = np.concatenate([self._row_sizes(row, own, typical) for row in (piece.argument, *piece.tails)])
         if isinstance(function, Epigraph) and not sizes[-1]:  # a bound of zero takes the size of what it bounds
-            sizes[-1] = function.inner.value(sizes[:-1], weight)
+            return function.inner.value(z[:-1], weight) / (function.inner.value(sizes[:-1], weight) + TINY)
         with np.errstate(all="ignore"):
             return function.violation(z, weight, sizes + TINY)
 

@@ -106,7 +106,7 @@ def _run_solver(
     run: Run, job: Job, contestant: Contestant, iteration_limit: int | None, time_limit: float | None
 ) -> None:
     textbook = None
-    for values in job.points():
+    for count, values in enumerate(job.points(), 1):
         options = dict(contestant.options)  # CVXPY writes into it
         with run.timing("compile_time"):
             if textbook is None or contestant.mode != REUSE:
@@ -133,7 +133,7 @@ def _run_solver(
         _record(run, textbook, iteration_limit)
         _check_time(run, run.solve_time - before, time_limit)
         if run.status not in CONVERGED:
-            return None
+            return run.end(run.status, run.reason + f" at point {count}" * bool(job.grids))
     return None
 
 
