@@ -16,6 +16,7 @@ from ..arrays import Array
 from ..builder import TextbookProblem
 from ..errors import InfeasibleError, UnboundedError
 from ..model import Model
+from ..parallel import with_values
 from ..terms.pieces import Values
 from .contestants import OURS, REBUILD, REUSE, Contestant
 
@@ -37,14 +38,7 @@ class Job:
 
     def at(self, values: Values) -> Model:
         """A copy of the model, with these values as its own and nothing cached."""
-        model = self.model
-        return model.replace(
-            data=model.data.with_y(values["y"]),
-            loss=model.loss.given(values),
-            penalties=[term.given(values) for term in model.penalties],
-            constraints=[term.given(values) for term in model.constraints],
-            uncertainty=model.uncertainty and model.uncertainty.given(values),
-        )
+        return with_values(self.model, values)
 
     def sweep(self, model: Model, **settings: Any) -> Any:
         """The path of a copy made by `at`."""
