@@ -21,6 +21,9 @@ INTRODUCTION = """# API reference
 
 Every public name, after `import lsvariants as ls`. `help(name)` adds an example that runs.
 `python docs/make_api.py` writes this page from the docstrings.
+
+In the formulas w = Ax + intercept − y. A variant's `**more` is `penalties=`, `constraints=`, `sample_weight=` and
+`intercept=`, as for `ls.Model`.
 """
 
 
