@@ -1,6 +1,6 @@
 """Pieces become a cvxpy.Problem here, and nowhere else."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
 import cvxpy as cp
@@ -10,6 +10,11 @@ from .arrays import Array, Weight
 from .formulation import Formulation
 from .functions import Function, Nonpositive, Zero
 from .terms.pieces import Affine, Derived, Ref, Values, evaluate, names_in
+
+
+# Under a quadratic objective CVXPY makes a dense table of its variables against the entries of all
+# Parameters. So a vector longer than this is written in as a constant, and a new one recompiles.
+LONGEST_PARAMETER = 3000
 
 
 def _assemble(stated: Iterable[tuple[Function, Any]], constraints: Sequence[Any] = ()) -> Any:
@@ -32,7 +37,9 @@ class TextbookProblem:
         self.parameters = {
             name: cp.Parameter(np.shape(value), name=name, value=value, nonneg=name != "y")
             for name, value in values.items()
+            if name != "y" or len(value) <= LONGEST_PARAMETER
         }
+        self._constants = {"y": values["y"]} if "y" not in self.parameters else {}
         stated = []
         for piece in formulation.pieces:
             function = piece.function.settings(self._quantity)
@@ -43,6 +50,8 @@ class TextbookProblem:
         self.problem = _assemble(stated)
 
     def _quantity(self, quantity: Any, nonneg: bool = False) -> Any:
+        if names_in(quantity) and self._constants.keys() >= set(names_in(quantity)):
+            return evaluate(quantity, self._constants)
         if isinstance(quantity, Ref):
             return self.parameters[quantity.name]
         if not isinstance(quantity, Derived):
@@ -83,12 +92,6 @@ class NumericPiece(Protocol):
     has_offset: bool
 
 
-def settings_of(function: Function) -> list[Any]:
-    found: list[Any] = []
-    function.settings(found.append)
-    return found
-
-
 class SolverProblem:
     """The problem that a solver gets: weight·φ(z) with z = Dx − c.
 
@@ -99,28 +102,23 @@ class SolverProblem:
 
     def __init__(self, pieces: Sequence[NumericPiece], size: int) -> None:
         self.x = cp.Variable(size)
-        self._slots: list[Mapping[str, Any]] = []
-        stated, links = [], []
+        self._parameters: list[Any] = []
+        self._links, stated = [], []
         for piece in pieces:
-            function = piece.function.settings(lambda _: cp.Parameter(nonneg=True))
-            slots: dict[str, Any] = {"settings": settings_of(function)}
-            affine, weight = piece.D.expression(self.x), piece.weight
-            if piece.has_offset:
-                slots["c"] = cp.Parameter(len(piece.c))
-                affine = affine - slots["c"]
+            parameters = {name: cp.Parameter(np.shape(value), nonneg=name != "c") for name, value in _numbers(piece)[0].items()}
+            self._parameters.append(parameters)
+            numbers, affine = _numbers(piece)[1] | parameters, piece.D.expression(self.x)
+            function = piece.function.settings(lambda _, numbers=numbers: numbers["setting"])  # type: ignore[misc]
+            affine = affine - numbers["c"] if piece.has_offset else affine
             if isinstance(function, Nonpositive | Zero):
-                slots["link"] = expression = function.expression(1.0, affine)
-            else:
-                if not slots["settings"]:  # a weight times a function of another Parameter is not DPP
-                    weight = slots["weight"] = cp.Parameter(np.shape(weight), nonneg=True)
-                z, rows = cp.Variable(len(piece.c)), len(piece.c) - function.tails
-                slots["link"] = affine == z
-                links.append(slots["link"])
-                tails = [z[row] for row in range(rows, len(piece.c))]
-                expression = function.expression(weight, z[:rows] if tails else z, *tails)
-            stated.append((function, expression))
-            self._slots.append(slots)
-        self.problem = _assemble(stated, links)
+                self._links.append(function.expression(1.0, affine))
+                continue
+            z, rows = cp.Variable(len(piece.c)), len(piece.c) - function.tails
+            self._links.append(affine == z)
+            weight = numbers["weight"] * numbers["profile"] if "profile" in numbers else numbers["weight"]
+            tails = [z[row] for row in range(rows, len(piece.c))]
+            stated.append((function, function.expression(weight, z[:rows] if tails else z, *tails)))
+        self.problem = _assemble(stated, self._links)
 
     @staticmethod
     def signature(pieces: Sequence[NumericPiece]) -> tuple[Any, ...]:
@@ -129,20 +127,35 @@ class SolverProblem:
             (
                 piece.D,
                 type(piece.function),
-                piece.has_offset,
-                np.asarray(piece.weight).tobytes() if settings_of(piece.function) else np.shape(piece.weight),
+                *((name, np.shape(value)) for name, value in varying.items()),
+                *(np.asarray(value).tobytes() for value in fixed.values()),
             )
             for piece in pieces
+            for varying, fixed in [_numbers(piece)]
         )
 
-    def assign(self, pieces: Sequence[NumericPiece], far: float) -> None:
-        for piece, slots in zip(pieces, self._slots, strict=True):
-            for name, value in zip(("c", "weight"), piece.function.tamed(piece.c, piece.weight, far), strict=True):
-                if name in slots:
-                    slots[name].value = value
-            for parameter, value in zip(slots["settings"], settings_of(piece.function), strict=True):
-                parameter.value = value
+    def assign(self, pieces: Sequence[NumericPiece]) -> None:
+        for piece, parameters in zip(pieces, self._parameters, strict=True):
+            for name, value in _numbers(piece)[0].items():
+                if not np.array_equal(parameters[name].value, value):  # CVXPY's checks are slow
+                    parameters[name].value = value
 
     def multipliers(self) -> list[Array | None]:
-        duals = [slots["link"].dual_value for slots in self._slots]
-        return [None if dual is None else np.ravel(dual).astype(float) for dual in duals]
+        return [None if link.dual_value is None else np.ravel(link.dual_value).astype(float) for link in self._links]
+
+
+def _numbers(piece: NumericPiece) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The numbers of a piece that become Parameters, and those that are written in."""
+    varying: dict[str, Any] = {}
+    fixed: dict[str, Any] = {}
+    piece.function.settings(lambda setting: varying.update(setting=setting))
+    if varying:  # a weight times a function of another Parameter is not DPP
+        fixed["weight"] = piece.weight
+    elif np.size(piece.weight) > LONGEST_PARAMETER:
+        varying["weight"] = top = piece.weight.max()
+        fixed["profile"] = (piece.weight / top).round(14) if top else piece.weight
+    elif not isinstance(piece.function, Nonpositive | Zero):
+        varying["weight"] = piece.weight
+    if piece.has_offset:
+        (varying if len(piece.c) <= LONGEST_PARAMETER else fixed)["c"] = piece.c
+    return varying, fixed

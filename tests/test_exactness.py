@@ -148,3 +148,10 @@ def test_l1_on_the_simplex_is_idle(solver):
     with pytest.warns(UserWarning, match="constant on the simplex"):
         model = ls.simplex(A, y, penalties=[ls.L1(2.0)])
     np.testing.assert_allclose(model.solve(solver=solver).x, ls.simplex(A, y).solve().x, rtol=1e-11, atol=0)
+
+
+def test_a_dependency_that_offsets_have_rounded_is_still_one(solver):
+    start, duration = 2000 + A[:, 0], A[:, 1]
+    fit = ls.least_squares(np.column_stack([start, duration, start + duration]), y, intercept=True).solve(solver=solver)
+    clean = np.column_stack([A[:, 0], duration, A[:, 0] + duration])
+    np.testing.assert_allclose(fit.x, np.linalg.pinv(clean - clean.mean(axis=0), rcond=1e-12) @ y, rtol=1e-7)

@@ -74,10 +74,11 @@ class Compiled:
         self._problems: dict[Any, SolverProblem] = {}
 
     def solve(self, problem: Problem, request: Request) -> Reply:
-        key = request.solver, SolverProblem.signature(problem.blocks)
-        built = self._problems.pop(key, None) or SolverProblem(problem.blocks, problem.size)
+        blocks = [block.tamed(FAR) for block in problem.blocks]
+        key = request.solver, SolverProblem.signature(blocks)
+        built = self._problems.pop(key, None) or SolverProblem(blocks, problem.size)
         self._problems = dict(list(self._problems.items())[1 - KEPT_PROBLEMS :]) | {key: built}
-        built.assign(problem.blocks, FAR)
+        built.assign(blocks)
         options = _our_options(request.solver, request.precise, request.polished)
         if "eps" in request.options:  # SCS's older spelling of both tolerances
             options = {name: value for name, value in options.items() if not name.startswith("eps_")}

@@ -5,6 +5,7 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, lsmr
 
 from ..arrays import EPS, Array
+from .linear import split_range
 from .maps import Dense, Selection
 from .problem import Point, Problem
 
@@ -26,7 +27,7 @@ def without_idle_entries(problem: Problem, point: Point) -> Point:
 
 
 def least_norm(problem: Problem, x: Array, n: int) -> Array | None:
-    """If the loss is all there is and has many minimisers, the one whose first n entries are least in the user's units."""
+    """If the loss is alone and has many minimisers, the one whose n coefficients are least in the user's units."""
     first, *others = problem.blocks
     if first.function.is_constraint or any(b.function.is_constraint or np.any(b.weight) for b in others):
         return None
@@ -40,22 +41,19 @@ def least_norm(problem: Problem, x: Array, n: int) -> Array | None:
     share = np.linalg.lstsq(extra, M)[0]  # the intercept takes what it can of each column, at no cost
     M = M - extra @ share
     # Columns in no dependency keep their entries, or mixed units would turn rounding into a direction.
-    dependent = (1 - np.square(_row_space(M)).sum(axis=0) > 1e-13).nonzero()[0]
+    blur = 2 * float(np.max(problem.blur))
+    M[:, np.linalg.norm(M, axis=0) < 100 * EPS] = 0.0
+    dependent = (1 - np.square(split_range(M, blur)[2]).sum(axis=0) > 1e-13).nonzero()[0]
     if not dependent.size:
         return None
     dependent = dependent[np.argsort(units[dependent], kind="stable")]
-    rows, shortest = _row_space(M[:, dependent]), x.copy()
+    rows, shortest = split_range(M[:, dependent], blur)[2], x.copy()
     shortest[dependent] = 0.0
     if len(rows):
         Q, R, order = linalg.qr((rows / units[dependent]).T, mode="economic", pivoting=True)
         shortest[dependent] = Q @ linalg.solve_triangular(R, (rows @ x[dependent])[order], trans="T") / units[dependent]
     shortest[n:] += share @ (x - shortest)[:n]
     return shortest
-
-
-def _row_space(M: Array) -> Array:
-    _, values, Vt = np.linalg.svd(M, full_matrices=False)
-    return Vt[values > 16 * EPS * np.sqrt(M.shape[1]) * max(values[0], 1.0)]
 
 
 def _iterated(D: sparse.csc_array, x: Array, units: Array) -> Array | None:

@@ -165,7 +165,7 @@ class Run:
             if not working.grow(problem, point):
                 return replace(reply, point=point), None
             if request.polished and not self.settings.solver:  # the polish may find the few that are missing
-                result = polish(problem, point, _steps_worth_a_solve(problem) // 3)
+                result = polish(problem, point, max(_steps_worth_a_solve(problem) // 3, 60), 1.0)
                 if result is not None and result.settled:
                     return replace(reply, point=point), _outcome(problem, values, result, request.solver)
         return self.engine.compiled.solve(problem, request), None
@@ -220,9 +220,7 @@ def _reweighted(last: Outcome, problem: Problem) -> Point:
     for old, new, u in zip(last.problem.blocks, problem.blocks, last.point.u, strict=True):
         if new.weight is not old.weight:
             u = u.copy()
-            u[: len(u) - new.function.tails * new.function.is_constraint] *= new.weight / (
-                old.weight + (old.weight == 0)
-            )
+            u[: len(u) - new.function.tails] *= new.weight / (old.weight + (old.weight == 0))
         multipliers.append(u)
     return Point(last.point.x, last.point.z, multipliers)
 

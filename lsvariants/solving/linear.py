@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
-from scipy.sparse.linalg import splu
+from scipy.sparse.linalg import LinearOperator, cg, splu
 
 from ..arrays import EPS, Array, Matrix, norm
 from ..functions.curvature import Curvature
@@ -190,6 +190,17 @@ def _augmented(
     return solve
 
 
+def iterative_solver(curved: Curved, basis: Basis) -> Solver:
+    """Conjugate gradients, for a face with no equations. Further Newton steps mend what is left."""
+    k = len(basis.free)
+    parts = [curvature.sparse_parts(sparse.csr_array(D.matrix)[:, basis.free]) for D, curvature in curved]
+    L, W = (sparse.vstack(matrices, format="csr") for matrices in zip(*parts, strict=True))
+    L, sizes = L[np.diff(L.indptr) > 0], np.maximum(L.power(2).sum(axis=0), REGULARISATION)
+    Lt, Wt = L.T.tocsr(), W.T.tocsr()
+    H = LinearOperator((k, k), lambda p: Lt @ (L @ p) - Wt @ (W @ p) + 1e-14 * sizes * p, dtype=float)
+    return lambda g, e: (cg(H, -g, rtol=1e-9, maxiter=1000, M=sparse.diags_array(1 / sizes))[0], e)
+
+
 def sparse_solver(curved: Curved, basis: Basis, E: Matrix, careful: bool) -> Solver:
     k = len(basis.free)
     H, stack = sparse.csr_array((k, k)), [(E, 0.0)]
@@ -221,22 +232,22 @@ def sparse_solver(curved: Curved, basis: Basis, E: Matrix, careful: bool) -> Sol
     return _augmented(K.dot, invert, k, K.shape[0], refinements=2)
 
 
-def _range(matrix: Array, full: bool = False) -> tuple[Array, Array, Array, Array]:
+def split_range(matrix: Array, blur: float, full: bool = False) -> tuple[Array, Array, Array, Array]:
     """U, the singular values that rounding cannot explain, Vᵀ, and the remaining rows of Vᵀ."""
     U, values, Vt = np.linalg.svd(matrix, full_matrices=full and len(matrix) < matrix.shape[1])
-    rank = np.count_nonzero(values > 8 * EPS * np.sqrt(matrix.shape[1]) * values.max(initial=0))
+    rank = np.count_nonzero(values > 8 * EPS * blur * np.sqrt(matrix.shape[1]) * values.max(initial=0))
     return U[:, :rank], values[:rank], Vt[:rank], Vt[rank:]
 
 
-def orthogonal_solver(curved: Curved, basis: Basis, E: Array, g_noise: float, e_noise: float) -> Solver:
+def orthogonal_solver(curved: Curved, basis: Basis, E: Array, g_noise: float, e_noise: float, blur: float) -> Solver:
     """The slow and accurate way, by singular values: H = LᵀL is never formed, so its condition is not squared."""
     k = len(basis.free)
     L = np.vstack([np.zeros((0, k)), *(curvature.root(basis.matrix(D)) for D, curvature in curved)])
     units = 1 / np.maximum(np.linalg.norm(L, axis=0), 1.0)
     L, E = L * units, E * units
     lengths = np.where(E.any(axis=1), np.linalg.norm(E, axis=1), 1.0)
-    left, pin_values, pinned, loose = _range(E / lengths[:, None], full=True)
-    _, values, bent, _ = _range(L @ loose.T)
+    left, pin_values, pinned, loose = split_range(E / lengths[:, None], blur, full=True)
+    _, values, bent, _ = split_range(L @ loose.T, blur)
 
     def solve(g: Array, e: Array) -> tuple[Array, Array]:
         g, e = g * units, e / lengths

@@ -13,7 +13,7 @@ from ..arrays import Array, norm
 from ..functions import Face
 from . import linear
 from .basis import BandedBasis, Basis
-from .maps import Dense, Selection, Stencil
+from .maps import Dense, Map, Selection, Stencil
 from .pins import Pins, Tangent, Ties
 from .problem import DUAL_ROUNDING, PRIMAL_ROUNDING, Problem
 
@@ -44,7 +44,7 @@ class NewtonSystem:
         small = k + equations <= (LARGEST_ORTHOGONAL if careful else LARGEST_DENSE) and tallest * k <= (
             2e7 if careful else 2e5
         )
-        self.pins = pins
+        self.pins, self.unknowns = pins, k - equations
         if small or any(block.fits_data and isinstance(block.D, Dense) for block in problem.blocks):
             if equations >= max(SHORTEST_CHAIN, k // 3) and not (careful and small):
                 self._eliminate_chains(held)
@@ -52,7 +52,12 @@ class NewtonSystem:
         else:
             E = sparse.vstack([sparse.csr_array((0, problem.size)), *(pin.sparse() for pin in pins)], format="csr")
             self.kept = None
-            self.solve = linear.sparse_solver(curved, self.basis, E[:, self.basis.free], careful)
+            # The factors of a banded or grid-like system stay sparse; those of scattered data fill in.
+            scattered = any(type(D) is Map for D, _ in curved) and k > LARGEST_DENSE
+            if scattered and not equations and not careful:
+                self.solve = linear.iterative_solver(curved, self.basis)
+            else:
+                self.solve = linear.sparse_solver(curved, self.basis, E[:, self.basis.free], careful)
 
     def _pins(self, k: int, face: Face, held: Array) -> list[Pins]:
         """A face's equations, less those that simply hold an entry of x, which are marked in `held`."""
@@ -134,8 +139,9 @@ class NewtonSystem:
         if not k + len(E):
             return lambda g, e: (g, e)
         if careful and k + len(E) <= 2 * LARGEST_ORTHOGONAL:
-            force_noise = DUAL_ROUNDING * self.problem.data_force([face.u for face in self.faces])
-            return linear.orthogonal_solver(curved, self.basis, E, force_noise, 4 * norm(self._pin_noise(x)))
+            blur = float(np.max(self.problem.blur))
+            force_noise = DUAL_ROUNDING * blur * self.problem.data_force([face.u for face in self.faces])
+            return linear.orthogonal_solver(curved, self.basis, E, force_noise, 4 * norm(self._pin_noise(x)), blur)
         return linear.dense_solver(curved, self.basis, E)
 
     def _pin_residuals(self, residuals: list[Array]) -> Array:

@@ -37,13 +37,13 @@ class Polished:
 
 
 def polish(
-    problem: Problem, start: Point, budget: int, stiffness: float = 1.0, steady: bool = False
+    problem: Problem, start: Point, budget: int, stiffness: float | None = None, steady: bool = False
 ) -> Polished | None:
-    """The best point that `budget` steps reach from `start`, if they reach any face's optimum."""
-    faces = [
-        block.function.locate(z, u, block.weight, stiffness)
-        for block, z, u in zip(problem.blocks, start.z, start.u, strict=True)
-    ]
+    """The best point that `budget` steps reach from `start`, if they reach any face's optimum.
+
+    A solver's point lies between faces, and needs a `stiffness`: how much u is worth a unit of z.
+    """
+    faces = [_face(*each, stiffness) for each in zip(problem.blocks, start.z, start.u, strict=True)]
     steady = steady or not any(face.curvature for face in faces)  # a linear program moves one vertex at a time
     with np.errstate(all="ignore"):
         walks = [] if steady else [_Walk(problem, start.x, faces, steady=False).run(min(budget, BOLD_STEPS))]
@@ -60,12 +60,23 @@ def polish(
     return Polished(point, certificate, False, steps, True)
 
 
+def _face(block: Block, z: Array, u: Array, stiffness: float | None) -> Face:
+    face = block.function.locate(z, u, block.weight, stiffness or 1.0)
+    if stiffness and face.pinned.size and block.function.separable and face.z.any():
+        # The rows that are clearly off their kinks show how large z is in this block.
+        own = largest(u) / float(np.median(np.abs(face.z[face.z != 0])))
+        if own > 10 * stiffness:
+            return block.function.locate(z, u, block.weight, own)
+    return face
+
+
 class _Walk:
     def __init__(self, problem: Problem, x: Array, faces: list[Face], steady: bool, careful: bool = False) -> None:
         self.problem, self.x, self.faces, self.steady, self.careful = problem, x, faces, steady, careful
         self.steps, self.settled = 0, False
         self.best: Point | None = None
         self.certificate = Certificate(inf, "", inf)
+        self.data_rows = sum(len(block.c) for block in problem.blocks if block.fits_data)
         self.unit_rows = [block.D.row_norms for block in problem.blocks]
 
     def point(self) -> Point:
@@ -141,12 +152,20 @@ class _Walk:
             )
         elif changed:
             releases = [_peaks(*each) for each in zip(self.problem.blocks, faces, step.du, releases, strict=True)]
+            releases = [_earliest(limits, self._room(system)) for limits in releases]
         self.x = step.x
         self.faces = [
             face.moved(dz, du, hit[0], released[0])
             for face, dz, du, hit, released in zip(faces, step.dz, step.du, hits, releases, strict=True)
         ]
         return changed
+
+    def _room(self, system: NewtonSystem) -> int:
+        """How many pins to release at once. A face with more unknowns than data has no optimum."""
+        unknowns = system.unknowns
+        if self.problem.size <= self.data_rows:
+            return self.problem.size + self.data_rows
+        return max(5, min(unknowns + 20, abs(self.data_rows - unknowns) // 2))
 
     def _fits_exactly(self, step: Step) -> bool:
         """Whether the step reaches an objective of zero. The multipliers are then only noise."""
@@ -177,7 +196,15 @@ def _peaks(block: Block, face: Face, du: Array, releases: Crossings) -> Crossing
         return releases
     excess, apart = (1 - fractions) * np.abs(du[rows] / (face.u[rows] + du[rows])), np.diff(rows) > 1
     rising = np.diff(excess) > 0
-    return rows[np.append(True, apart | rising) & np.append(apart | ~rising, True)], fractions
+    peaks = np.append(True, apart | rising) & np.append(apart | ~rising, True)
+    return rows[peaks], fractions[peaks]
+
+
+def _earliest(crossings: Crossings, count: int) -> Crossings:
+    limits, fractions = crossings
+    if limits.size <= count:
+        return crossings
+    return limits[fractions <= np.partition(fractions, count)[count]], fractions
 
 
 def _first(crossings: Crossings, fraction: float) -> Crossings:

@@ -37,6 +37,10 @@ class Block:
         sizes = self.D.magnitudes.dot(np.abs(x))
         return sizes + np.abs(self.c) if self.has_offset else sizes
 
+    def tamed(self, far: float) -> "Block":
+        c, weight = self.function.tamed(self.c, self.weight, far)
+        return Block(self.function, self.D, c, weight, self.fits_data, self.has_offset, self.rotated)
+
     def in_units(self, unit: Weight, value_unit: float) -> "Block":
         """The block of z/unit and value/value_unit. The caller sees to D."""
         function, weight = self.function.rescaled(self.weight, unit, value_unit)
@@ -63,11 +67,15 @@ class Point:
 
 @dataclass(slots=True, eq=False)
 class Problem:
-    """In the user's units x is `x_units`∘x, and the objective is `value_unit` times this one."""
+    """In the user's units x is `x_units`∘x, and the objective is `value_unit` times this one.
+
+    Centring a column leaves the rounding errors of its offset behind, which makes them `blur` times larger.
+    """
 
     blocks: list[Block]
     x_units: Array
     value_unit: float
+    blur: Weight = 1.0
 
     @property
     def size(self) -> int:
@@ -95,7 +103,7 @@ class Problem:
 
     def force_sizes(self, u: list[Array]) -> Array:
         """The size of the numbers that are summed in each entry of Σ Dᵀu."""
-        sizes = np.full(self.size, float(self.data_force(u)))
+        sizes = self.data_force(u) * self.blur * np.ones(self.size)
         for block, multiplier in zip(self.blocks, u, strict=True):
             if not block.fits_data:
                 sizes += block.D.magnitudes.pull(np.abs(multiplier))

@@ -37,6 +37,9 @@ class Scaling:
             self._map(piece, compression) for piece, compression in zip(self.pieces, self.compressions, strict=True)
         ]
         self.column_units = self._column_units(maps)
+        self.blur = np.ones(formulation.size)
+        self.blur[: data.n] += np.abs(self.column_shift) * np.sqrt(data.row_count) * self.column_units[: data.n] / 20
+        self.blur[maps[(self._fitting() or [0])[0]].column_norms == 0] = 1.0  # a constant is centred exactly
         self.default_unit = self._data_unit([self._body_offset(k, {"y": data.y}) for k in self._fitting()]) or 1.0
         self.row_units = [self._row_units(piece, D) for piece, D in zip(self.pieces, maps, strict=True)]
         self.maps = [D.scaled(1 / units, self.column_units) for D, units in zip(maps, self.row_units, strict=True)]
@@ -139,7 +142,7 @@ class Scaling:
                 units[-1] = self.column_units[self.formulation.variables[name]][0]
             elif not D.row_norms[-1]:
                 units[-1] = typical
-        return units
+        return float(units[0]) if (units == units[0]).all() else units
 
     def problem(self, values: Values) -> Problem:
         """The scaled problem for these values. Blocks whose parameters are as last time are reused."""
@@ -168,7 +171,7 @@ class Scaling:
                 )
                 block = block.in_units(unit * self.row_units[k], value_unit)
                 self._blocks[k] = function, weight, _as_equality(block) if function.tails == 1 else block
-        return Problem([block for _, _, block in self._blocks], x_units, value_unit)
+        return Problem([block for _, _, block in self._blocks], x_units, value_unit, self.blur)
 
     def _overall_units(self, values: Values) -> tuple[float, float, Array]:
         """The units of z and of the objective. x is as large as y makes it, or as a constraint forces it to be."""
@@ -176,7 +179,7 @@ class Scaling:
         unit = self._data_unit([bodies[k] for k in self._fitting()])
         for piece, c, units in zip(self.pieces, bodies, self.row_units, strict=True):
             if piece.function.is_constraint and not piece.fits_data and c.any():
-                c = c / units[: len(c)]
+                c = c / at(units, slice(len(c)))
                 needed = np.abs(c if piece.tails else piece.function.nearest_multiplier(-c, 1.0)).max()
                 unit = max(unit, float(power_of_two(needed)) if needed else 0.0)
         if not unit or not all(piece.function.is_exact for piece in self.pieces):

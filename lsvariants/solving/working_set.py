@@ -81,7 +81,7 @@ class WorkingSet:
         return problem.point(x, self._absorbed(problem, multipliers, -problem.force(multipliers))[0])
 
     def _absorbed(self, problem: Problem, u: list[Array], wanted: Array) -> tuple[list[Array], Array]:
-        """The multipliers once the holding blocks take what they can of a force on the left-out columns, and the rest."""
+        """The multipliers once the holders take what they can of a force on the left-out columns, and the rest."""
         u, wanted = list(u), wanted * ~self.columns
         for k in self.holders:
             block = problem.blocks[k]
