@@ -105,7 +105,9 @@ class SolverProblem:
         self._parameters: list[Any] = []
         self._links, stated = [], []
         for piece in pieces:
-            parameters = {name: cp.Parameter(np.shape(value), nonneg=name != "c") for name, value in _numbers(piece)[0].items()}
+            parameters = {
+                name: cp.Parameter(np.shape(value), nonneg=name != "c") for name, value in _numbers(piece)[0].items()
+            }
             self._parameters.append(parameters)
             numbers, affine = _numbers(piece)[1] | parameters, piece.D.expression(self.x)
             function = piece.function.settings(lambda _, numbers=numbers: numbers["setting"])  # type: ignore[misc]

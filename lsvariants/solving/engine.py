@@ -233,4 +233,4 @@ def _steps_worth_a_solve(problem: Problem) -> int:
 
 def _patience(problem: Problem) -> int:
     worth = _steps_worth_a_solve(problem)
-    return worth if worth <= 25 else max(worth, min(100 + 10 * problem.size, 500))
+    return 40 if worth <= 25 else max(worth, min(100 + 10 * problem.size, 500))

@@ -25,6 +25,7 @@ POLISHED = 3e-13  # the error at which we stop
 NEARLY_POLISHED = 1e-9  # or this, if further steps gain nothing
 ENDLESS = 1e5  # a step this much longer than x or u means that the face has no optimum
 BOLD_STEPS = 40
+SURE_STEPS = 8
 
 
 @dataclass(slots=True)
@@ -153,12 +154,22 @@ class _Walk:
         elif changed:
             releases = [_peaks(*each) for each in zip(self.problem.blocks, faces, step.du, releases, strict=True)]
             releases = [_earliest(limits, self._room(system)) for limits in releases]
+            if self.steps > SURE_STEPS:
+                hits = [self._thinned(limits) for limits in hits]
         self.x = step.x
         self.faces = [
             face.moved(dz, du, hit[0], released[0])
             for face, dz, du, hit, released in zip(faces, step.dz, step.du, hits, releases, strict=True)
         ]
         return changed
+
+    def _thinned(self, hits: Crossings) -> Crossings:
+        """The earliest crossing and about half of the others. Pinning them all, every time, is what goes in circles."""
+        limits, fractions = hits
+        if limits.size < 2:
+            return hits
+        kept = (np.random.default_rng(self.steps).random(limits.size) < 0.5) | (limits == limits[fractions.argmin()])
+        return limits[kept], fractions[kept]
 
     def _room(self, system: NewtonSystem) -> int:
         """How many pins to release at once. A face with more unknowns than data has no optimum."""
