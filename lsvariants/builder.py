@@ -11,7 +11,6 @@ from .formulation import Formulation
 from .functions import Function, Nonpositive, Zero
 from .terms.pieces import Affine, Derived, Ref, Values, evaluate, names_in
 
-
 # Under a quadratic objective CVXPY makes a dense table of its variables against the entries of all
 # Parameters. So a vector longer than this is written in as a constant, and a new one recompiles.
 LONGEST_PARAMETER = 3000
@@ -116,6 +115,8 @@ class SolverProblem:
                 self._links.append(function.expression(1.0, affine))
                 continue
             z, rows = cp.Variable(len(piece.c)), len(piece.c) - function.tails
+            if not function.is_exact:  # a typical value: after recentring, −c is z at the best point so far
+                z.value = -piece.c if piece.c[:rows].any() else np.resize([1.0, -0.7, 0.4], len(piece.c))
             self._links.append(affine == z)
             weight = numbers["weight"] * numbers["profile"] if "profile" in numbers else numbers["weight"]
             tails = [z[row] for row in range(rows, len(piece.c))]

@@ -9,5 +9,5 @@ def require(module: str, extra: str) -> ModuleType:
         return import_module(module)
     except ImportError as error:
         raise ImportError(
-            f"this needs {module}, which comes with the '{extra}' extra: in the checkout, run pip install \".[{extra}]\""
+            f"this needs {module}, from the '{extra}' extra: in the checkout, run pip install \".[{extra}]\""
         ) from error

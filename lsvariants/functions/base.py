@@ -107,6 +107,10 @@ class Function:
         """The function and weight that give this one's value/value_unit from z/unit."""
         return self, weight * ((unit if self.separable else at(unit, 0)) ** self.degree / value_unit)
 
+    def typical(self, unit: Weight, weight: Weight, rows: int) -> float:
+        """What a typical row adds to the value, where the rows are of size `unit`."""
+        return float(np.median(unit) ** self.degree * np.mean(weight))
+
     def tamed(self, c: Array, weight: Weight, far: float) -> tuple[Array, Weight]:
         """An offset and a weight of moderate size that leave a moderate solution unchanged."""
         return c, weight

@@ -11,27 +11,28 @@ from .base import Function, weighted
 
 
 class Opaque(Function):
-    """`build(unit∘z)` is a scalar expression, or a list of constraints. `typical` is the size of its argument."""
+    """`build(unit∘z)` is a scalar expression, or a list of constraints. With no unit, z is the user's own x."""
 
     degree = 0
     is_exact = False
     separable = True  # in that each row may have its own unit
 
-    def __init__(
-        self, build: Callable[[Any], Any], is_constraint: bool, unit: Weight = 1.0, typical: Weight = None
-    ) -> None:
-        self.build, self.is_constraint, self.unit, self.typical = build, is_constraint, unit, typical
+    def __init__(self, build: Callable[[Any], Any], is_constraint: bool, unit: Weight = None) -> None:
+        self.build, self.is_constraint, self.is_scaled = build, is_constraint, unit is not None
+        self.unit = 1.0 if unit is None else unit
 
     def expression(self, weight: Any, z: Any, *tails: Any) -> Any:
-        if self.typical is None:
-            built = self.build(z)
-        else:
-            built = self.build(cp.multiply(self.unit, z))
-            z.variables()[0].value = np.resize([1.0, -0.7, 0.4], z.variables()[0].size) * np.mean(
-                self.typical / self.unit
-            )
+        """A scaled z must come with a typical value."""
+        built = self.build(cp.multiply(self.unit, z) if self.is_scaled else z)
+        if self.is_scaled:
             built = list(map(_balanced_constraint, built)) if self.is_constraint else _balanced(built)
         return built if self.is_constraint else weighted(weight, built)
+
+    def typical(self, unit: Weight, weight: Weight, rows: int) -> float:
+        size = abs(self.value(unit * np.linspace(0.5, 1.5, rows), weight)) or abs(
+            self.value(-unit * np.ones(rows), weight)
+        )
+        return size if np.isfinite(size) else 1.0
 
     def _built_at(self, z: Array) -> Any:
         return self.build(cp.Variable(len(z), value=self.unit * z))
@@ -55,8 +56,7 @@ class Opaque(Function):
         return 0.0  # the solver's word that u is a subgradient
 
     def rescaled(self, weight: Weight, unit: Weight, value_unit: float) -> tuple[Function, Weight]:
-        typical = unit if self.typical is None else self.typical
-        return Opaque(self.build, self.is_constraint, self.unit * unit, typical), weight / value_unit
+        return Opaque(self.build, self.is_constraint, self.unit * unit), weight / value_unit
 
 
 def _size(expression: Any) -> float:

@@ -22,7 +22,8 @@ CONDITIONS = "optimality conditions"
 SOLVER_MULTIPLIERS = "solver's multipliers"
 
 RESOLUTION = 16 * EPS  # of the measure itself
-NEGLIGIBLE = 1e-8  # an objective this far below that of x = 0 counts as zero, where nothing can be polished
+# Where nothing can be polished, residuals this small beside y are beyond a solver, and count as zero.
+NEGLIGIBLE = 3e-4
 LARGEST_DENSE_BOUND = 4e6  # entries
 
 
@@ -68,7 +69,10 @@ def certify(problem: Problem, point: Point, *, quick: bool = False, unchecked: f
             gap += bounded + estimated
             kind = CONDITIONS if estimated and exact else kind
     if not exact:
-        gap, size = gap + unchecked, size + NEGLIGIBLE
+        gap, size = (
+            gap + unchecked,
+            size + NEGLIGIBLE ** max(1, problem.blocks[0].function.degree * problem.blocks[0].fits_data),
+        )
     error = max(gap / (size + TINY), violation) + RESOLUTION
     return Certificate(error if error == error else inf, kind, objective)
 

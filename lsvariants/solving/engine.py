@@ -55,19 +55,34 @@ class Engine:
         self.formulation, self.scaling, self.compiled = formulation, Scaling(formulation, reduce), Compiled()
 
 
+class _Backoff:
+    """Rest a method that keeps failing, for longer each time, so that its failures cost little."""
+
+    def __init__(self) -> None:
+        self._failures = self._rest = 0
+
+    def is_due(self) -> bool:
+        self._rest -= 1
+        return self._rest < 0
+
+    def record(self, worked: bool) -> None:
+        self._failures = 0 if worked else self._failures + 1
+        self._rest = min(2**self._failures // 2 - 1, 7)
+
+
 class Run:
     """One call of `solve` or `sweep`. Whatever a point learns from the last one lives here, and ends with it."""
 
     def __init__(self, engine: Engine, settings: Settings, last: Outcome | None = None) -> None:
         self.engine, self.settings, self.last = engine, settings, last
         self.working_set: WorkingSet | None = None
-        self._steady_for = self._bold_failures = 0
+        self._carrying, self._bold = _Backoff(), _Backoff()
         self._warm = False
 
     def solve(self, values: Values, carry: bool) -> Outcome:
         problem, settings = self.engine.scaling.problem(values), self.settings
         outcome = None
-        if carry and settings.solver is None and settings.polish and problem.is_exact:
+        if carry and settings.solver is None and settings.polish and problem.is_exact and self._carrying.is_due():
             outcome = self._carried(problem, values)
         outcome = outcome or self._solved(problem, values)
         self.last = self._shortest(outcome) if outcome.polished else outcome
@@ -75,13 +90,11 @@ class Run:
 
     def _carried(self, problem: Problem, values: Values) -> Outcome | None:
         start = problem.point(np.zeros(problem.size)) if self.last is None else _reweighted(self.last, problem)
-        result = polish(problem, start, _steps_worth_a_solve(problem), steady=self._steady_for > 0)
-        if self._steady_for:
-            self._steady_for -= 1
-        elif result is None or result.steady:  # the bold gait failed: rest it, for longer each time
-            self._steady_for, self._bold_failures = 2**self._bold_failures - 1, self._bold_failures + 1
-        else:
-            self._bold_failures = 0
+        bold = self._bold.is_due()
+        result = polish(problem, start, _steps_worth_a_solve(problem), steady=not bold)
+        if bold:
+            self._bold.record(result is not None and result.settled and not result.steady)
+        self._carrying.record(result is not None and result.settled)
         if result is None or not result.settled or result.certificate.error > self.settings.tolerance:
             return None
         return Outcome(problem, values, result.point, result.certificate, CONTINUATION, True)
@@ -155,19 +168,23 @@ class Run:
         """The solver's answer on a working set, grown until it holds all that matters."""
         if self.settings.reduce and self.working_set is None:
             self.working_set = WorkingSet(problem)
-        working = self.working_set
+        working, first, failures = self.working_set, True, 0
         while working is not None and working.is_useful:
             reply = self.engine.compiled.solve(working.restricted(problem), request)
-            if reply.point is None:
-                working.take_all()
-                break
+            if reply.point is None:  # too few columns to meet the constraints, perhaps
+                failures += 1
+                working.renew(problem, working.origin(problem), prune=False)
+                working.is_useful &= failures < 5
+                continue
             point = working.extended(problem, reply.point)
-            if not working.grow(problem, point):
+            if not working.misses_something(problem, point):
                 return replace(reply, point=point), None
             if request.polished and not self.settings.solver:  # the polish may find the few that are missing
                 result = polish(problem, point, max(_steps_worth_a_solve(problem) // 3, 60), 1.0)
                 if result is not None and result.settled:
                     return replace(reply, point=point), _outcome(problem, values, result, request.solver)
+            working.renew(problem, point, prune=first and self.last is not None)
+            first = False
         return self.engine.compiled.solve(problem, request), None
 
     def _finished(self, problem: Problem, values: Values, reply: Reply, solver: str, frame: Frame | None) -> Outcome:
@@ -211,7 +228,9 @@ def is_infeasible(problem: Problem) -> bool:
 
 
 def _outcome(problem: Problem, values: Values, result: Polished | None, solver: str) -> Outcome | None:
-    return result and Outcome(problem, values, result.point, result.certificate, solver, result.settled)
+    if result is None:
+        return None
+    return Outcome(problem, values, result.point, result.certificate, solver, result.settled)
 
 
 def _reweighted(last: Outcome, problem: Problem) -> Point:

@@ -85,10 +85,12 @@ def strength_range(engine: Engine, name: str, values: Values) -> tuple[float, fl
     still = 1e-12 * max(norm(end.point.x), 1e-6) if exact else 0.0
     if exact and distance(huge / 10) <= still:
         bound = _dual_bound(end, scaled) * huge
-        if 0 < bound < huge and distance(bound * (1 + 1e-9)) <= still < distance(bound * (1 - 1e-6)):
-            start = bound
-        else:
-            start = _boundary(lambda strength: distance(strength) <= still, huge / 10, weakest * 1e-9, 1e-9)
+        high = bound * (1 + 1e-9) if 0 < bound < huge and distance(bound * (1 + 1e-9)) <= still else huge / 10
+        if distance(high * (1 - 1e-6)) > still:
+            start = min(bound, high)
+        else:  # the multipliers are not unique, so search, and finely only where solves are cheap
+            precision = 1e-9 if unit.entries < 100_000 else 1e-2
+            start = _boundary(lambda strength: distance(strength) <= still, high, weakest * 1e-9, precision)
         if start > weakest * 1e-8:
             return start, start * SPAN
         return strongest, strongest * SPAN  # the penalty never moves x

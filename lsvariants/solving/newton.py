@@ -165,7 +165,7 @@ class NewtonSystem:
         """The step from `faces`, which have this system's pins. `complete` adds the eliminated multipliers."""
         self.faces, blocks, basis = faces, self.problem.blocks, self.basis
         x, residuals = self._start(x)
-        gradient = 0.0
+        gradient = np.zeros(len(basis.free))
         for block, face, residual in zip(blocks, faces, residuals, strict=True):
             gradient += basis.pull(block.D, face.u + face.curvature.times(residual) if face.curvature else face.u)
         unmet = self._pin_residuals(residuals)

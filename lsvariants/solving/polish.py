@@ -84,7 +84,8 @@ class _Walk:
         return Point(self.x, [face.z for face in self.faces], [face.u for face in self.faces])
 
     def run(self, budget: int) -> "_Walk":
-        system, repeats, last_length, seen = None, 0, inf, set()
+        system, repeats, last_length = None, 0, inf
+        seen: set[int] = set()
         while self.steps < budget:
             self.steps += 1
             try:

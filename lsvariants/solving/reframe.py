@@ -20,7 +20,7 @@ class Frame:
         self.original, self.centre = problem, centre.x
         pairs = list(zip(problem.blocks, centre.z, centre.u, strict=True))
         residuals = np.abs(
-            np.concatenate([z[: len(z) - b.function.tails] for b, z, _ in pairs if b.fits_data] or [[1.0]])
+            np.concatenate([z[: len(z) - b.function.tails] for b, z, _ in pairs if b.fits_data] or [np.ones(1)])
         )
         radius = min(float(np.quantile(residuals, 0.8)), largest(centre.x) or 1.0)
         self.radius = float(
@@ -37,6 +37,8 @@ class Frame:
             D: Map = block.D if self.T is None else Dense(block.D.times(self.T))
             rows = 1.0 if self.T is None or block.fits_data else row_units(block.function, D)
             moved = replace(block, D=D if self.T is None else D.scaled(1 / rows, 1.0), c=-z, has_offset=True)
+            if block.function.tails and not block.function.is_exact and z[-1] and not block.D.row_norms[-1]:
+                rows = np.append((rows * np.ones(len(z)))[:-1], power_of_two(abs(z[-1])) / self.radius)
             self.units.append(self.radius * rows)
             blocks.append(moved.in_units(self.units[-1], self.value_unit))
         self.problem = problem.with_blocks(blocks)

@@ -133,9 +133,8 @@ class Scaling:
         units = np.ones(D.shape[0]) if piece.fits_data else row_units(function, D.scaled(1.0, self.column_units))
         if isinstance(function, Epigraph):
             # The level gets the unit of the function's typical value.
-            weight = piece.weight if isinstance(piece.weight, float | np.ndarray) else 1.0
-            typical = float(np.mean(units[:body] ** function.degree * weight))
-            typical = power_of_two(typical * self.default_unit ** (function.degree - 1))
+            typical = function.inner.typical(self.default_unit * units[:body], _fixed_weight(piece), body)
+            typical = power_of_two(typical / self.default_unit)
             if (name := piece.defined_variable) is not None:
                 if not isinstance(piece.weight, Ref):
                     self.column_units[self.formulation.variables[name]] = typical
@@ -185,16 +184,19 @@ class Scaling:
         if not unit or not all(piece.function.is_exact for piece in self.pieces):
             unit = self.default_unit  # a user's own term is compiled with its units
         value_unit = 1.0
-        for piece, units in zip(self.pieces, self.row_units, strict=True):
-            if not piece.function.is_constraint and piece.function.is_exact:
-                weight = piece.weight if isinstance(piece.weight, float | np.ndarray) else 1.0
-                typical = (unit * at(units, len(np.atleast_1d(units)) // 2)) ** piece.function.degree
-                value_unit = float(power_of_two(typical * np.mean(weight)))
+        for piece, units, D in zip(self.pieces, self.row_units, self.maps, strict=True):
+            if not piece.function.is_constraint:
+                value_unit = float(power_of_two(piece.function.typical(unit * units, _fixed_weight(piece), D.shape[0])))
                 break
         return unit, value_unit, unit * self.column_units
 
     def z_units(self, problem: Problem, k: int) -> Any:
         return problem.x_units[0] / self.column_units[0] * self.row_units[k]
+
+
+def _fixed_weight(piece: Piece) -> Any:
+    """Units must not depend on the parameters, so a weight that does counts as 1."""
+    return piece.weight if isinstance(piece.weight, float | np.ndarray) else 1.0
 
 
 def _joined(parts: list[Matrix], axis: int, as_sparse: bool) -> Matrix:

@@ -1,142 +1,138 @@
 """Give the solver only the columns and rows that matter, and check the others afterwards.
 
-A column can be left out where a kink or a bound holds it at zero and can take up the force on it.
-A row of an ∞-norm can be left out where it is not the largest.
+A column can be left out where a kink or a bound (a "holder") keeps it at zero and can take up the
+force on it. A row of an ∞-norm can be left out where it is not the largest.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Array, at, largest
-from .maps import ALL, Selection
+from ..arrays import TINY, Array, at, largest
+from .maps import Map, Selection
 from .problem import Block, Point, Problem
 
-FEWEST = 30
+FEWEST = 25  # to add at a time, because each new shape is compiled anew
 
 
-def _holds_zeros(block: Block) -> bool:
+def _is_holder(block: Block) -> bool:
     D = block.D
     return block.function.holds_zeros and isinstance(D, Selection) and not D.repeats and not block.fits_data
 
 
-class WorkingSet:
-    """It only ever grows, and by a good share at a time, because each new shape is compiled anew."""
+def _rows_of(block: Block, columns: Array) -> Array:
+    """Which rows involve any of these columns, or come and go with a row that does."""
+    return block.function.shared(block.D.magnitudes.dot(1.0 * columns)) > 0
 
+
+class WorkingSet:
     def __init__(self, problem: Problem) -> None:
-        self.holders = [k for k, block in enumerate(problem.blocks) if _holds_zeros(block)]
-        self.data_rows = sum(len(block.c) for block in problem.blocks if block.fits_data)
-        self.columns = np.ones(problem.size, dtype=bool)
-        if problem.size > 4 * FEWEST and problem.size > self.data_rows / 2:
-            for block in (problem.blocks[k] for k in self.holders):
-                assert isinstance(block.D, Selection)
-                body = slice(len(block.c) - block.function.tails)
-                held = (block.D.values[body] != 0) & (block.c[body] == 0) & (block.weight > 0)
-                self.columns[block.D.columns[body][held]] = False
-        self.rows = {
+        blocks, size = problem.blocks, problem.size
+        self._holders = [k for k, block in enumerate(blocks) if _is_holder(block)]
+        self._data_rows = sum(len(block.c) for block in blocks if block.fits_data)
+        self._optional = np.zeros(size, dtype=bool)
+        if size > 5 * FEWEST and size > self._data_rows / 2:
+            for block in (blocks[k] for k in self._holders):
+                body = len(block.c) - block.function.tails
+                holding = np.append((block.c[:body] == 0) & (block.weight > 0), np.zeros(block.function.tails))
+                self._optional |= block.D.magnitudes.pull(holding) > 0
+        self._columns = ~self._optional
+        self._rows = {
             k: np.zeros(len(block.c), dtype=bool)
-            for k, block in enumerate(problem.blocks)
-            if block.function.uses_few_rows and block.fits_data and len(block.c) > 6 * problem.size + 4 * FEWEST
+            for k, block in enumerate(blocks)
+            if block.function.uses_few_rows and block.fits_data and len(block.c) > 6 * size + 4 * FEWEST
         }
-        self._maps: list[tuple[object, object]] = []
-        self.is_useful = problem.is_exact and (bool(self.rows) or not self.columns.all())
+        self._parts: list[tuple[Array, Map]] = []
+        self.is_useful = problem.is_exact and bool(self._rows or self._optional.any())
         if self.is_useful:
-            origin = problem.point(np.zeros(problem.size))
-            faces = [
-                b.function.locate(z, u, b.weight, 1.0)
-                for b, z, u in zip(problem.blocks, origin.z, origin.u, strict=True)
-            ]
-            origin.u = [
-                face.u if block.fits_data else 0 * face.u for block, face in zip(problem.blocks, faces, strict=True)
-            ]
-            self.grow(problem, origin, always=True)
+            self.renew(problem, self.origin(problem), prune=False)
+
+    def origin(self, problem: Problem) -> Point:
+        """x = 0, with the loss's gradient there."""
+        origin = problem.point(np.zeros(problem.size))
+        for k, block in enumerate(problem.blocks):
+            if block.fits_data:
+                origin.u[k] = block.function.locate(origin.z[k], origin.u[k], block.weight, 1.0).u
+        origin.u = self._held(problem, origin.u, -problem.force(origin.u))
+        return origin
 
     def restricted(self, problem: Problem) -> Problem:
-        if not self._maps:
-            for k, block in enumerate(problem.blocks):
-                rows: object = ALL
-                if k in self.rows:
-                    rows = self.rows[k].nonzero()[0]
-                elif not block.fits_data and (block.function.separable or block.function.holds_zeros):
-                    touched = block.D.magnitudes.dot(1.0 * self.columns) > 0
-                    if not _holds_zeros(block) and not block.function.separable:
-                        touched[:] = True
-                    touched |= block.function.shared(1.0 * (touched | (block.c != 0))) > 0
-                    touched[len(touched) - block.function.tails :] = True
-                    rows = touched.nonzero()[0] if touched[: len(touched) - block.function.tails].any() else ALL
-                self._maps.append((rows, block.D.part(rows, self.columns.nonzero()[0])))
+        if not self._parts:
+            kept = [self._kept_rows(k, block) for k, block in enumerate(problem.blocks)]
+            columns = self._columns.nonzero()[0]
+            self._parts = [(rows, b.D.part(rows, columns)) for b, rows in zip(problem.blocks, kept, strict=True)]
         blocks = []
-        for block, (rows, D) in zip(problem.blocks, self._maps, strict=True):
-            body = rows[: len(rows) - block.function.tails] if isinstance(rows, np.ndarray) else ALL
-            function = block.function.on_rows(rows) if isinstance(rows, np.ndarray) else block.function
-            blocks.append(replace(block, function=function, D=D, c=block.c[rows], weight=at(block.weight, body)))  # type: ignore[arg-type, call-overload]
-        return Problem(blocks, problem.x_units[self.columns], problem.value_unit)
+        for block, (rows, D) in zip(problem.blocks, self._parts, strict=True):
+            weight = at(block.weight, rows[: len(rows) - block.function.tails])
+            blocks.append(replace(block, function=block.function.on_rows(rows), D=D, c=block.c[rows], weight=weight))
+        return Problem(blocks, problem.x_units[self._columns], problem.value_unit)
+
+    def _kept_rows(self, k: int, block: Block) -> Array:
+        if k in self._rows:
+            return self._rows[k].nonzero()[0]
+        if block.fits_data or not (block.function.separable or k in self._holders):
+            return np.arange(len(block.c))
+        kept = _rows_of(block, self._columns) | (block.function.shared(np.abs(block.c)) > 0)
+        body = len(kept) - block.function.tails
+        kept[body if kept[:body].any() else 0 :] = True
+        return kept.nonzero()[0]
 
     def extended(self, problem: Problem, point: Point) -> Point:
         """A solution of the restricted problem as a point of the full one."""
         x, multipliers = np.zeros(problem.size), [np.zeros(len(block.c)) for block in problem.blocks]
-        x[self.columns] = point.x
-        for full, (rows, _), u in zip(multipliers, self._maps, point.u, strict=True):
-            full[rows] = u  # type: ignore[index]
-        return problem.point(x, self._absorbed(problem, multipliers, -problem.force(multipliers))[0])
+        x[self._columns] = point.x
+        for full, (rows, _), u in zip(multipliers, self._parts, point.u, strict=True):
+            full[rows] = u
+        return problem.point(x, self._held(problem, multipliers, -problem.force(multipliers)))
 
-    def _absorbed(self, problem: Problem, u: list[Array], wanted: Array) -> tuple[list[Array], Array]:
-        """The multipliers once the holders take what they can of a force on the left-out columns, and the rest."""
-        u, wanted = list(u), wanted * ~self.columns
-        for k in self.holders:
+    def _held(self, problem: Problem, u: list[Array], wanted: Array) -> list[Array]:
+        """The multipliers once the holders have added what they can of a wanted force on the left-out columns."""
+        u, wanted = list(u), wanted * ~self._columns
+        for k in self._holders:
             block = problem.blocks[k]
-            assert isinstance(block.D, Selection)
-            rows = (~self.columns[block.D.columns] & (block.D.values != 0) & (block.c == 0)).nonzero()[0]
-            trial = u[k].copy()
-            trial[rows] += wanted[block.D.columns[rows]] / block.D.values[rows]
-            taken = u[k].copy()
-            taken[rows] = block.function.nearest_multiplier(trial, block.weight)[rows]
+            rows = (block.D.magnitudes.dot(1.0 * ~self._columns) > 0) & (block.c == 0)
+            trial = u[k] + np.divide(block.D.dot(wanted), block.D.row_norms**2, out=0 * u[k], where=rows)
+            taken = np.where(rows, block.function.nearest_multiplier(trial, block.weight), u[k])
             wanted, u[k] = wanted - block.D.pull(taken - u[k]), taken
-        return u, wanted
+        return u
 
-    def grow(self, problem: Problem, point: Point, always: bool = False) -> bool:
-        """Add what the point shows to be missing, with its runners-up, and say whether anything was."""
-        grown = False
-        if not self.columns.all():
-            force = -problem.force(point.u) * ~self.columns
-            missing = np.abs(force) > 1e-7 * problem.data_force(point.u)
-            if always or missing.any():
-                # Runners-up are the columns that a somewhat larger force would free.
-                pressure = -problem.force([u * (k not in self.holders) for k, u in enumerate(point.u)])
-                nearly = self._absorbed(problem, point.u, 0.5 * pressure + force)[1]
-                score = np.abs(nearly) + 1e-6 * np.abs(pressure)
-                for block in (problem.blocks[k] for k in self.holders):
-                    score = np.maximum(
-                        score,
-                        block.D.magnitudes.pull(block.function.shared(np.abs(block.D.dot(score))))
-                        / np.maximum(block.D.column_norms**2, 1e-300)
-                        * (1 - 1e-9),
-                    )
-                count = max(
-                    FEWEST,
-                    self.columns.sum() // 2,
-                    min(missing.sum(), self.data_rows // 2, self.columns.sum() + 1000),
-                )
-                _add(self.columns, score, count)
-                for block in (problem.blocks[k] for k in self.holders):
-                    self.columns |= (
-                        block.D.magnitudes.pull(block.function.shared(block.D.magnitudes.dot(1.0 * self.columns))) > 0
-                    )
-                grown = True
-        for k, rows in self.rows.items():
-            sizes = np.abs(point.z[k])
-            if always or largest(sizes[~rows]) > largest(sizes[rows]) * (1 + 1e-7):
-                _add(rows, sizes, max(FEWEST, 2 * problem.size if always else problem.size))
-                grown = True
-        if grown:
-            self._maps = []
-        return grown
+    def misses_something(self, problem: Problem, point: Point) -> bool:
+        unbalanced = largest(problem.force(point.u)[~self._columns]) > 1e-7 * problem.data_force(point.u)
+        return unbalanced or any(
+            largest(point.z[k][~rows]) > largest(point.z[k][rows]) * (1 + 1e-7) for k, rows in self._rows.items()
+        )
 
-    def take_all(self) -> bool:
-        """Give up reducing, and say whether that changes anything."""
-        changed, self.is_useful = self.is_useful, False
-        return changed
+    def renew(self, problem: Problem, point: Point, prune: bool) -> None:
+        """Add what the point misses, and the runners-up. With `prune`, what it does not use competes again."""
+        self._parts = []
+        for k, rows in self._rows.items():
+            rows &= not prune
+            _add_best(rows, np.abs(point.z[k]), FEWEST + (problem.size if rows.any() else 2 * problem.size))
+        if self._optional.any():
+            self._renew_columns(problem, point, prune)
+        shares = [chosen.mean() for chosen in (self._columns, *self._rows.values())]
+        self.is_useful = min(shares) < 0.8
+
+    def _renew_columns(self, problem: Problem, point: Point, prune: bool) -> None:
+        if prune:
+            self._columns &= ~self._optional | (np.abs(point.x) > 1e-4 * largest(point.x))
+        missing = np.count_nonzero(np.abs(problem.force(point.u)) > 1e-4 * problem.data_force(point.u))
+        # Rank the columns by what the holders could not take of a force half as large again.
+        pressure = -problem.force([u * (k not in self._holders) for k, u in enumerate(point.u)])
+        held = self._held(problem, point.u, 1.5 * pressure - self._holding_force(problem, point.u))
+        score = np.abs(1.5 * pressure - self._holding_force(problem, held)) + 1e-6 * np.abs(pressure)
+        chosen, blocks = int(self._columns.sum()), [problem.blocks[k] for k in self._holders]
+        for block in blocks:
+            in_rows = block.function.shared(block.D.magnitudes.dot(score)) / (block.D.row_norms**2 + TINY)
+            score = np.maximum(score, block.D.magnitudes.pull(in_rows))
+        urgent = min(int(missing), self._data_rows // 3, chosen + 300)
+        _add_best(self._columns, score, max(FEWEST, chosen // 3, urgent))
+        for block in blocks:
+            self._columns |= block.D.magnitudes.pull(1.0 * _rows_of(block, self._columns)) > 0
+
+    def _holding_force(self, problem: Problem, u: list[Array]) -> Array:
+        return sum((problem.blocks[k].D.pull(u[k]) for k in self._holders), np.zeros(problem.size))
 
 
-def _add(chosen: Array, score: Array, count: int) -> None:
+def _add_best(chosen: Array, score: Array, count: int) -> None:
     chosen[np.argsort(np.where(chosen, np.inf, -score))[:count]] = True
