@@ -27,8 +27,9 @@ def summary(engine: Engine, values: Mapping[str, Any], reduce: bool) -> Text:
             f"{_rows(problem)} rows, and grows until the rest are seen not to matter"
         )
         problem = part
-    built = SolverProblem(problem.blocks, problem.size)
-    built.assign(problem.blocks, FAR)
+    blocks = [block.tamed(FAR) for block in problem.blocks]
+    built = SolverProblem(blocks, problem.size)
+    built.assign(blocks)
     conic = built.problem.get_problem_data(cp.CLARABEL, solver_opts={})[0]
     rows, columns = conic["A"].shape
     shown = [
