@@ -1,0 +1,55 @@
+"""The directions that a set of rows leaves free, in a scaled problem whose numbers are near 1."""
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.sparse.csgraph import connected_components
+
+from .. import inputs
+from ..arrays import Array, Matrix
+
+NEGLIGIBLE = 1e-11
+
+
+def stacked_rows(parts: list[Matrix], size: int) -> sparse.csr_array:
+    return sparse.vstack([sparse.csr_array((0, size)), *map(sparse.csr_array, parts)], format="csr")
+
+
+def picked(rows: Array, size: int, coefficients: Array | float = 1.0) -> sparse.csr_array:
+    """The matrix that takes these entries of a vector and multiplies them."""
+    return sparse.csr_array((coefficients * np.ones(len(rows)), (np.arange(len(rows)), rows)), (len(rows), size))
+
+
+def significant(rows: sparse.csr_array) -> Array:
+    """The rows that are more than rounding errors."""
+    return np.flatnonzero(rows.power(2).sum(axis=1) > NEGLIGIBLE**2)
+
+
+def dense(matrix: Matrix) -> Array:
+    if not sparse.issparse(matrix):
+        return matrix
+    inputs.refuse_huge(1, 8 * matrix.shape[0] * matrix.shape[1], "this analysis")  # an SVD needs several copies
+    return matrix.toarray()
+
+
+def dense_null_space(M: Array) -> Array:
+    inputs.refuse_huge(1, 4 * M.shape[1] ** 2, "this analysis")
+    _, values, Vt = linalg.svd(M, full_matrices=len(M) < M.shape[1], lapack_driver="gesvd")
+    return Vt[np.count_nonzero(values > NEGLIGIBLE * values.max(initial=1.0)) :].T
+
+
+def null_space(rows: sparse.csr_array, units: Array) -> Matrix:
+    """An orthonormal basis of rows @ dx = 0, sparse if the rows only fix entries or fuse pairs of them."""
+    rows = rows[significant(rows)]
+    rows.eliminate_zeros()
+    size, counts = len(units), np.diff(rows.indptr)
+    pairs = np.flatnonzero(counts == 2)
+    ends = rows.indices[rows.indptr[pairs, None] + [0, 1]]
+    in_user_units = rows.data[rows.indptr[pairs, None] + [0, 1]] / units[ends]
+    fuses = in_user_units[:, 0] == -in_user_units[:, 1]
+    links = sparse.csr_array((np.ones(fuses.sum()), tuple(ends[fuses].T)), shape=(size, size))
+    count, run = connected_components(links, directed=False)
+    free = np.setdiff1d(np.arange(count), run[rows.indices[rows.indptr[:-1][counts == 1]]])
+    entries = units.min() / units
+    basis = picked(run, count, entries / np.sqrt(np.bincount(run, entries**2))[run])[:, free]
+    rest = rows[np.setdiff1d(np.flatnonzero(counts > 1), pairs[fuses])] @ basis
+    return basis @ dense_null_space(dense(rest)) if rest.nnz else basis
