@@ -1,6 +1,6 @@
 """Spread a sweep over joblib's workers, and so over any cluster for which joblib has a backend."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ from .results import Path, Solution
 if TYPE_CHECKING:
     from .model import Model
 
-Grids = Mapping[str, Sequence[Any]]
+Grids = Mapping[str, Any]  # a list of values for each name
 
 
 def checked_jobs(n_jobs: Any) -> int | None:

@@ -102,7 +102,8 @@ def cross_validate(
     eligible = (mean <= mean[best] + spread[best]) & (ranks >= ranks[:, [best]]).all(axis=0)
     one_se = int(np.lexsort((mean, -ranks.sum(axis=0), ~eligible))[0])
     chosen = point_at(values, best)
-    solution = model.sweep(**{name: [value] for name, value in chosen.items()}, progress=False, **settings)[0]
+    alone: Grids = {name: [value] for name, value in chosen.items()}
+    solution = model.sweep(**alone, progress=False, **settings)[0]
     return CrossValidation(values, shape, errors, mean, spread, chosen, point_at(values, one_se), solution)
 
 

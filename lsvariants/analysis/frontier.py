@@ -80,7 +80,8 @@ def pareto(model: Model, penalty: Any = None, *, points: int | None = None) -> P
     trade_offs = [TradeOff(model, name, without=names) for name in names]
     if len(names) == 1:
         return Pareto(names, (points,), *map(np.array, zip(*_curve(trade_offs[0], points), strict=True)))
-    path = model.sweep(**{t.name: _finite_strengths(t, points) for t in trade_offs}, progress=False)
+    grids: dict[str, Any] = {t.name: _finite_strengths(t, points) for t in trade_offs}
+    path = model.sweep(**grids, progress=False)
     return Pareto(
         names,
         path.shape,

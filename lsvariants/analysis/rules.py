@@ -12,7 +12,7 @@ from ..arrays import Array
 from ..errors import InaccurateError, InfeasibleError
 from ..model import Model
 from ..parallel import point_values, solved_points, with_values
-from ..results import Solution, brief
+from ..results import Path, Solution, brief
 from ..solving.sweep import visiting_order
 from ..terms import L2Loss, SquaredLoss
 from ..terms.base import Role
@@ -139,13 +139,17 @@ def discrepancy(model: Model, noise: float, parameter: str | None = None) -> Cho
     model, direction = with_values(model, fixed), grid[0] / (np.max(grid[0]) or 1.0)
     tried: dict[float, Solution] = {}
 
+    def solved(sizes: list[float]) -> Path:
+        grids: dict[str, Any] = {name: [size * direction for size in sizes]}
+        return model.sweep(**grids, progress=False)
+
     def excess(size: float) -> float:
         if size not in tried:
-            tried[size] = model.sweep(**{name: [size * direction]}, progress=False)[0]
+            tried[size] = solved([size])[0]
         return float(np.sqrt(_squares(model, tried[size]) / model.data.row_count)) - noise
 
     sizes = sorted(float(np.max(value)) for value in grid)
-    tried.update(zip(sizes, model.sweep(**{name: [size * direction for size in sizes]}, progress=False), strict=True))
+    tried.update(zip(sizes, solved(sizes), strict=True))
     for size in [sizes[-1] * 1e6, *(sizes[0] * np.geomspace(1e-2, 1e-14, 7)).tolist()]:
         if min(map(excess, tried)) <= 0 <= max(map(excess, tried)):
             break

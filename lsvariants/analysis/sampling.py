@@ -114,7 +114,7 @@ def sampler(model: Model, values: Values, rng: np.random.Generator) -> Callable[
         return lambda: kind.matrices[rng.integers(len(kind.matrices))] - data.A
     shape = (data.m, data.n + getattr(kind, "perturb_y", False))
     inputs.refuse_huge(1, shape[0] * shape[1], "each perturbation")
-    size = values[kind.parameter_name("radius")] if isinstance(kind, Ball) else getattr(kind, "scale", None)
+    size: Any = values[kind.parameter_name("radius")] if isinstance(kind, Ball) else getattr(kind, "scale", None)
     if isinstance(kind, Entrywise | UniformNoise):
         return lambda: size * rng.uniform(-1, 1, shape)
     if isinstance(kind, GaussianNoise):

@@ -81,7 +81,7 @@ def _movements(optimal: OptimalSet) -> Iterator[tuple[int, float, float]]:
     units, rates = problem.x_units, N[: data.n + data.intercept].copy()
     if data.intercept:  # the scaled problem's intercept is that of centred columns
         rates[-1] -= (optimal.scaling.column_shift * units[: data.n] / units[data.n]) @ N[: data.n]
-    step, direction = cp.Variable(N.shape[1]), cp.Parameter(N.shape[1])
+    step, direction = cp.Variable(N.shape[1], value=np.zeros(N.shape[1])), cp.Parameter(N.shape[1])
     constraints = _limits(optimal, N, step)
     search = cp.Problem(cp.Maximize(direction @ step), constraints)
     resolution = (1e-8 if optimal.outcome.polished else 1e-3) * (largest(optimal.outcome.point.x) or 1.0)

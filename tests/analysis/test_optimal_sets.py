@@ -16,7 +16,7 @@ def searched_ranges(model, intercept):
     """By brute force: the extremes of each coefficient among points that are nearly optimal."""
     variables = cp.hstack([model.x, model.intercept]) if intercept else model.x
     direction, best = cp.Parameter(variables.size), model.solve().objective
-    nearly = [model.problem.objective.expr <= best * (1 + 1e-7), cp.abs(model.x) <= 100, *model.problem.constraints]
+    nearly = [model.problem.objective.expr <= best * (1 + 1e-6), cp.abs(model.x) <= 100, *model.problem.constraints]
     search, limits = cp.Problem(cp.Minimize(direction @ variables), nearly), []
     for row in np.vstack([np.eye(variables.size), -np.eye(variables.size)]):
         direction.value = row
