@@ -83,6 +83,7 @@ def _movements(optimal: OptimalSet) -> Iterator[tuple[int, float, float]]:
         rates[-1] -= (optimal.scaling.column_shift * units[: data.n] / units[data.n]) @ N[: data.n]
     step, direction = cp.Variable(N.shape[1], value=np.zeros(N.shape[1])), cp.Parameter(N.shape[1])
     constraints = _limits(optimal, N, step)
+    step.value = None  # needed only to state a user's own terms at the solution's scale
     search = cp.Problem(cp.Maximize(direction @ step), constraints)
     resolution = (1e-8 if optimal.outcome.polished else 1e-3) * (largest(optimal.outcome.point.x) or 1.0)
 

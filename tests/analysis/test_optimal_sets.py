@@ -13,14 +13,14 @@ REPEATED = np.column_stack([A[:, :5], A[:, 0]])
 
 
 def searched_ranges(model, intercept):
-    """By brute force: the extremes of each coefficient among points that are nearly optimal."""
+    """The extremes of each coefficient, as the solutions of the objective slightly tilted along it."""
     variables = cp.hstack([model.x, model.intercept]) if intercept else model.x
-    direction, best = cp.Parameter(variables.size), model.solve().objective
-    nearly = [model.problem.objective.expr <= best * (1 + 1e-6), cp.abs(model.x) <= 100, *model.problem.constraints]
-    search, limits = cp.Problem(cp.Minimize(direction @ variables), nearly), []
+    direction, limits = cp.Parameter(variables.size), []
+    tilted = cp.Problem(cp.Minimize(model.problem.objective.expr + direction @ variables), model.problem.constraints)
     for row in np.vstack([np.eye(variables.size), -np.eye(variables.size)]):
-        direction.value = row
-        limits.append(row.sum() * search.solve(solver="CLARABEL", warm_start=False))
+        direction.value = 1e-4 * row
+        tilted.solve(solver="CLARABEL", warm_start=False, tol_gap_rel=1e-9, tol_gap_abs=1e-9)
+        limits.append(np.abs(row) @ variables.value)
     return np.reshape(limits, (2, -1))
 
 
