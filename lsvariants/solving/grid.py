@@ -62,7 +62,8 @@ def _direction(value: object) -> Array | float:
 
 def strength_range(engine: Engine, name: str, values: Values) -> tuple[float, float]:
     """The smallest strength from which x stops changing, or has nearly stopped, and a small one to end on."""
-    run, direction = Run(engine, Settings()), _direction(values[name])
+    # The probes go to extremes, where a rough answer is no reason to refuse the sweep.
+    run, direction = Run(engine, Settings(tolerance=np.inf)), _direction(values[name])
     scaled = [k for k, piece in enumerate(engine.formulation.pieces) if name in names_in(piece.weight)]
     unit = engine.scaling.problem({**values, name: direction})
     weights = np.concatenate([np.ravel(unit.blocks[k].weight) for k in scaled])
@@ -75,7 +76,9 @@ def strength_range(engine: Engine, name: str, values: Values) -> tuple[float, fl
         return solve_point(run, {**values, name: strength * direction}, carry=True)
 
     n, exact = engine.formulation.data.n, unit.is_exact
-    huge = strongest * (1e7 if exact else 1e4)
+    huge = weakest * 100 * np.sqrt(unit.size)
+    while huge < strongest * (1e7 if exact else 1e3) and any(at(huge / 10).point.z[k].any() for k in scaled):
+        huge *= 100
     end = at(huge)
 
     def distance(strength: float, other: Outcome = end) -> float:
