@@ -83,7 +83,6 @@ def _movements(optimal: OptimalSet) -> Iterator[tuple[int, float, float]]:
         rates[-1] -= (optimal.scaling.column_shift * units[: data.n] / units[data.n]) @ N[: data.n]
     step, direction = cp.Variable(N.shape[1], value=np.zeros(N.shape[1])), cp.Parameter(N.shape[1])
     constraints = _limits(optimal, N, step)
-    step.value = None  # needed only to state a user's own terms at the solution's scale
     search = cp.Problem(cp.Maximize(direction @ step), constraints)
     resolution = (1e-8 if optimal.outcome.polished else 1e-3) * (largest(optimal.outcome.point.x) or 1.0)
 
@@ -92,7 +91,7 @@ def _movements(optimal: OptimalSet) -> Iterator[tuple[int, float, float]]:
             return np.inf
         direction.value = rate
         # The simplex method ends exactly on a vertex. Presolve may call an unbounded problem infeasible.
-        search.solve(**({"solver": "HIGHS", "presolve": "off"} if search.is_lp() else {"solver": "CLARABEL"}))
+        search.solve(**({"solver": "CLARABEL"} if optimal.others else {"solver": "HIGHS", "presolve": "off"}))
         if search.status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE, cp.UNBOUNDED, cp.UNBOUNDED_INACCURATE):
             raise InaccurateError(f"could not search the optimal set: the solver ended with {search.status}")
         return search.value if search.value > resolution else 0.0
