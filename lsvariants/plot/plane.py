@@ -43,7 +43,8 @@ def geometry(model: Model, *, path: Path | bool = True, limits: Any = None, ax: 
     alone = model.replace(penalties=[], constraints=[])
     best = alone.solve(**{name: values[name] for name in [*alone.knobs, "y"]}).x
 
-    seen = np.vstack([plane.fit.x, best, *([] if route is None else route.x)])
+    beyond = best + (best - plane.fit.x) / 2  # room for the level sets to close
+    seen = np.vstack([plane.fit.x, beyond, *([] if route is None else route.x)])
     centre, half = _window(np.vstack([seen, np.zeros(2)])) if limits is None else _checked(limits)
     regions = _regions(plane, centre, 4 * half)
     if limits is None:
