@@ -66,6 +66,11 @@ FIGURES = {
     "geometry": (lambda **k: ls.plot.geometry(ls.lasso(FRAME.iloc[:, :2], y, 5), **k), NAMES[:2]),
     "worst_case": (lambda **k: ls.plot.worst_case(robust("$e$"), fits(), **k), [*NAMES, "$e$"]),
     "errors": (lambda **k: ls.plot.errors(ls.monte_carlo(robust(), fits(), 20), **k), NAMES),
+    "pareto": (lambda **k: ls.plot.pareto(ls.pareto(named_penalties("$g$"), points=5), **k), ["$g$"]),
+    "pareto surface": (
+        lambda **k: ls.plot.pareto(ls.pareto(named_penalties(*NAMES[:2]), points=3), **k),
+        NAMES[:2],
+    ),
     "cross_validation": (
         lambda **k: ls.plot.cross_validation(ls.cross_validate(named_penalties("$g$"), points=4), **k),
         ["$g$"],
@@ -163,6 +168,24 @@ def test_a_signal_shows_the_predictions_against_the_index():
     ax = ls.plot.signal(series, fit)
     np.testing.assert_allclose(drawn(ax, "fit"), np.c_[np.arange(30), fit.predict(A)[::-1]])
     assert ax.get_xlabel() == "time"
+
+
+def test_the_tangent_touches_the_pareto_curve_from_below():
+    curve = ls.pareto(ls.ridge(A, y))
+    gamma = curve.gamma[20]
+    tangent = drawn(ls.plot.pareto(curve, at=1.001 * gamma), "tangent")
+    x = np.linalg.solve(A.T @ A + gamma * np.eye(8), A.T @ y)
+    np.testing.assert_allclose(tangent[1], [x @ x / 2, np.sum((A @ x - y) ** 2) / 2])
+    np.testing.assert_allclose(tangent @ [gamma, 1], (curve.loss + gamma * curve.penalty).min())
+
+
+def test_the_tangent_plane_touches_the_surface_from_below():
+    surface = ls.pareto(named_penalties("one", "two"), points=4)
+    one, two = surface.gamma[6]
+    plane = np.transpose(ls.plot.pareto(surface, at={"two": two, "one": one}).lines[0].get_data_3d())
+    np.testing.assert_allclose(plane @ [one, two, 1], (surface.loss + surface.penalty @ [one, two]).min())
+    with pytest.raises(ValueError, match="three-dimensional"):
+        ls.plot.pareto(surface, ax=Figure().add_subplot())
 
 
 def test_worst_case_lines_follow_the_formula():

@@ -1,5 +1,6 @@
 """Figures on matplotlib. Each takes `ax=` and returns the axes; `sliders` returns a widget."""
 
+from .frontier import pareto
 from .plane import geometry
 from .robustness import errors, worst_case
 from .solutions import coefficients, histogram, path, signal
@@ -12,6 +13,7 @@ __all__ = [
     "errors",
     "geometry",
     "histogram",
+    "pareto",
     "path",
     "signal",
     "sliders",

@@ -7,6 +7,7 @@ import numpy as np
 from .. import inputs
 from ..arrays import Array
 from ..model import Model
+from ..parallel import with_values
 from ..results import Path
 from ..terms.base import Role
 from ..terms.pieces import bounded
@@ -76,16 +77,8 @@ def _route(model: Model, values: dict[str, Any]) -> Path | None:
     swept = [name for name, knob in model.knobs.items() if knob.role in (Role.STRENGTH, Role.BOUND, Role.FIT_BOUND)]
     if not swept:
         return None
-    # The sweep reads the direction of a strength per column from the model, so it needs these values in its terms.
-    here = model.replace(
-        data=model.data.with_y(values["y"]),
-        loss=model.loss.given(values),
-        uncertainty=model.uncertainty and model.uncertainty.given(values),
-        penalties=[own.given(values) for own in model.penalties],
-        constraints=[own.given(values) for own in model.constraints],
-    )
     grid: dict[str, Any] = {swept[0]: None}
-    return here.sweep(points=120, progress=False, **grid)
+    return with_values(model, values).sweep(points=120, progress=False, **grid)
 
 
 def _comparable(half: Array) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from .. import inputs
 from ..arrays import Array
+from ..extras import require
 from ..results import Path, Solution
 from ..variants import group_lasso
 from . import style
@@ -100,7 +101,8 @@ def coefficients(fits: Any, *, ax: Any = None) -> Any:
         if n <= 2 * MOST_TICKS:
             ax.plot(at[~kept], x[~kept], markerfacecolor="white", markersize=4, **look)
     # Where there are too many columns to name, the largest are.
-    largest = np.abs([*vectors.values()]).max(axis=0).argsort()[::-1]
+    sizes = np.abs([*vectors.values()]).max(axis=0)
+    largest = sizes.argsort()[::-1][: np.count_nonzero(sizes)]
     if columns is not None:
         ticks = np.arange(n) if n <= MOST_TICKS else _apart(largest[:MOST_TICKS], n / MOST_TICKS)
         ax.set_xticks(ticks, [style.text(columns[j]) for j in ticks], rotation=45, ha="right", rotation_mode="anchor")
@@ -161,4 +163,7 @@ def signal(y: Any, fits: Any, *, t: Any = None, ax: Any = None) -> Any:
     ax.plot(at, samples, ".", color=style.GREY, markersize=4, label="data")
     for k, (name, curve) in enumerate(curves.items()):
         ax.plot(at[order], curve[order], linewidth=1.8, label=name, **style.line(k))
+    if at.dtype.kind == "M":
+        dates = require("matplotlib.dates", "plot")
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))
     return style.finished(ax, getattr(t, "name", None) or "sample", getattr(y, "name", None) or "y", legend="beside")

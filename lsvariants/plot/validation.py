@@ -36,10 +36,10 @@ def cross_validation(result: CrossValidation, *, ax: Any = None) -> Any:
             ax.fill_between(at[points], *band, color=look["color"], alpha=0.18, linewidth=0)
     ax.axhline(mean[best] + spread[best], color=style.GREY, linewidth=0.6)
     for name, point, marker, fill in [("best", best, "o", style.BLACK), ("one_se", one_se, "s", "white")]:
-        caption = style.text(f"{name}: {label} = {at[point]:.3g}")
+        caption = style.text(f"{name}: {label} = {at[point]:.4g}")
         ax.plot(at[point], mean[point], marker, color=style.BLACK, markerfacecolor=fill, label=caption)
     ax.set_xscale(**style.scale_for(at))
-    if np.nanmax(mean) > 20 * np.nanmin(mean) > 0:
+    if np.nanmax(mean) > 10 * np.nanmin(mean) > 0:
         ax.set_yscale("log")
     return style.finished(ax, label, "held-out error")
 
