@@ -132,8 +132,8 @@ class Model:
 
     @property
     def y(self) -> Any:
-        """The cvxpy.Parameter that holds y in `problem`."""
-        return self._textbook.parameters["y"]
+        """The cvxpy.Parameter that holds y in `problem`, or None where CVXPY could not afford one so long."""
+        return self._textbook.parameters.get("y")
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -207,7 +207,7 @@ class Model:
             is_default = solver is None and not solver_options and polish and reduce
             last, self._last = self._last, None
             carry = is_default and last is not None and _is_nudge(last.values, values)
-            outcome = solve_point(Run(engine, settings, last), values, carry)
+            outcome = solve_point(Run(engine, settings, last if carry else None), values, carry)
             self._last = outcome if is_default else None
             return solutions(engine.scaling, [outcome])[0]
 

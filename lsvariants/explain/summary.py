@@ -6,9 +6,8 @@ from typing import Any
 
 import cvxpy as cp
 
-from ..builder import SolverProblem
+from ..builder import Numbers, SolverProblem
 from ..results import brief
-from ..solving.conic import FAR
 from ..solving.engine import Engine
 from ..solving.problem import Problem
 from ..solving.working_set import WorkingSet
@@ -27,9 +26,7 @@ def summary(engine: Engine, values: Mapping[str, Any], reduce: bool) -> Text:
             f"{_rows(problem)} rows, and grows until the rest are seen not to matter"
         )
         problem = part
-    blocks = [block.tamed(FAR) for block in problem.blocks]
-    built = SolverProblem(blocks, problem.size)
-    built.assign(blocks)
+    built = SolverProblem(Numbers(problem.blocks))
     conic = built.problem.get_problem_data(cp.CLARABEL, solver_opts={})[0]
     rows, columns = conic["A"].shape
     shown = [

@@ -9,10 +9,9 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from ..builder import SolverProblem
+from ..builder import Numbers, SolverProblem
 from .problem import Point, Problem
 
-FAR = 1e5  # the largest offset or weight that a solver is shown, where a larger one changes nothing
 KEPT_PROBLEMS = 6
 
 
@@ -74,11 +73,11 @@ class Compiled:
         self._problems: dict[Any, SolverProblem] = {}
 
     def solve(self, problem: Problem, request: Request) -> Reply:
-        blocks = [block.tamed(FAR) for block in problem.blocks]
-        key = request.solver, SolverProblem.signature(blocks)
-        built = self._problems.pop(key, None) or SolverProblem(blocks, problem.size)
+        numbers = Numbers(problem.blocks)
+        key = request.solver, numbers.signature
+        built = self._problems.pop(key, None) or SolverProblem(numbers)
         self._problems = dict(list(self._problems.items())[1 - KEPT_PROBLEMS :]) | {key: built}
-        built.assign(blocks)
+        built.assign(numbers)
         options = _our_options(request.solver, request.precise, request.polished)
         if "eps" in request.options:  # SCS's older spelling of both tolerances
             options = {name: value for name, value in options.items() if not name.startswith("eps_")}
@@ -87,7 +86,7 @@ class Compiled:
                 warnings.simplefilter("ignore")  # we judge the accuracy ourselves
                 # A warm Clarabel reuses no iterates, only the last call's options and scaling.
                 warm = request.warm and request.solver != "CLARABEL"
-                built.problem.solve(solver=request.solver, warm_start=warm, **(options | dict(request.options)))
+                built.problem.solve(solver=request.solver, **({"warm_start": warm} | options | dict(request.options)))
         except cp.SolverError:
             if accepts(built.problem, request.solver):
                 return Reply(cp.SOLVER_ERROR, None)

@@ -37,10 +37,6 @@ class Block:
         sizes = self.D.magnitudes.dot(np.abs(x))
         return sizes + np.abs(self.c) if self.has_offset else sizes
 
-    def tamed(self, far: float) -> "Block":
-        c, weight = self.function.tamed(self.c, self.weight, far)
-        return Block(self.function, self.D, c, weight, self.fits_data, self.has_offset, self.rotated)
-
     def in_units(self, unit: Weight, value_unit: float) -> "Block":
         """The block of z/unit and value/value_unit. The caller sees to D."""
         function, weight = self.function.rescaled(self.weight, unit, value_unit)
