@@ -74,7 +74,7 @@ class _Rays(Face):
         self.z, self.u = self.radii[labels] * self.direction, weight * self.direction
         if not active.all():
             self.pinned = (~active)[labels].nonzero()[0]
-            self.u += u * (~active * weight / np.maximum(groups.norms(u), weight))[labels]
+            self.u += u * (~active * weight / np.maximum(groups.norms(u), weight + TINY))[labels]
         if self.pinned.size < len(u):
             heights, several = weight * active / (self.radii + TINY), len(active) > 1
             height = heights[labels] if several else float(heights[0])

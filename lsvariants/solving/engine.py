@@ -23,7 +23,7 @@ from .working_set import WorkingSet
 
 CONTINUATION = "continuation"
 WHITEN_ON_RETRY = (False, True, True, False)
-LARGE = 20_000  # rows; past this a certified point is not worth a second solve to make its zeros exact
+LARGE = 5000  # unknowns; past this a certified point is not worth a second solve to make its zeros exact
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class Run:
     def _solved(self, problem: Problem, values: Values) -> Outcome:
         settings, attempts = self.settings, []
         best: Outcome | None = None
-        patient = settings.polish and problem.is_exact and sum(len(block.c) for block in problem.blocks) < LARGE
+        patient = settings.polish and problem.is_exact and problem.size <= LARGE
         for solver, status, candidate in self._attempts(problem, values):
             attempts.append(f"{solver}: {status}")
             if candidate is not None and (best is None or candidate.certificate.error < best.certificate.error):
@@ -244,12 +244,18 @@ def _reweighted(last: Outcome, problem: Problem) -> Point:
     return Point(last.point.x, last.point.z, multipliers)
 
 
+def _is_large_and_sparse(problem: Problem) -> bool:
+    """Whether a Newton step costs about as much as one of the solver's own iterations."""
+    return problem.size > LARGE and problem.entries < 50 * problem.size
+
+
 def _steps_worth_a_solve(problem: Problem) -> int:
     """About as many Newton steps as cost what a conic solve does."""
-    rows = sum(len(block.c) for block in problem.blocks)
-    return 25 if rows > LARGE and problem.entries < 20 * rows else min(40 + problem.entries // 150, 3000)
+    return 30 if _is_large_and_sparse(problem) else min(40 + problem.entries // 150, 3000)
 
 
 def _patience(problem: Problem) -> int:
-    worth = _steps_worth_a_solve(problem)
-    return 40 if worth <= 25 else max(worth, min(100 + 10 * problem.size, 500))
+    """The steps allowed after a conic solve, where failing costs the exact zeros."""
+    return (
+        60 if _is_large_and_sparse(problem) else max(_steps_worth_a_solve(problem), min(100 + 10 * problem.size, 500))
+    )
