@@ -15,20 +15,16 @@ FAR = 1e5  # the largest offset or weight that a solver is shown, where a larger
 LARGEST_TABLE = 10**7
 
 
-def _longest_parameter(pieces: Iterable[tuple[Function, int, Any]]) -> float:
-    """The longest vector that may be a Parameter, given each piece's function, rows and weight.
+def _longest_parameter(formulation: Formulation) -> float:
+    """The longest y that can be a Parameter under CVXPY's default settings.
 
-    Under a quadratic objective CVXPY makes a dense table of the objective's other variables against
-    the entries of all Parameters. A longer vector is written in, and a new one recompiles.
+    For a quadratic objective it makes a dense table of the other variables against all Parameter entries.
     """
-    objective = [(function, rows, weight) for function, rows, weight in pieces if not function.is_constraint]
-    if not any(function.degree == 2 or not function.is_exact for function, _, _ in objective):
+    objective = [piece for piece in formulation.pieces if not piece.function.is_constraint]
+    if all(piece.function.degree == 1 for piece in objective):
         return np.inf
-    whole_squares = [isinstance(function, HalfSquare) and not np.ndim(weight) for function, _, weight in objective]
-    return max(
-        LARGEST_TABLE / sum(1 if whole else rows for (_, rows, _), whole in zip(objective, whole_squares, strict=True)),
-        1,
-    )
+    others = [p for p in objective if not isinstance(p.function, HalfSquare) or getattr(p.weight, "shape", ())]
+    return LARGEST_TABLE / (1 + sum(piece.argument.rows for piece in others))
 
 
 def _assemble(stated: Iterable[tuple[Function, Any]], constraints: Sequence[Any] = ()) -> Any:
@@ -48,11 +44,10 @@ class TextbookProblem:
         self.variables = {
             name: cp.Variable(formulation.data.n if name == "x" else (), name=name) for name in formulation.variables
         }
-        longest = _longest_parameter((p.function, p.argument.rows, p.weight) for p in formulation.pieces)
         self.parameters = {
             name: cp.Parameter(np.shape(value), name=name, value=value, nonneg=name != "y")
             for name, value in values.items()
-            if name != "y" or len(value) <= longest
+            if name != "y" or len(value) <= _longest_parameter(formulation)
         }
         self._constants = {"y": values["y"]} if "y" not in self.parameters else {}
         stated = []
@@ -108,29 +103,19 @@ class NumericPiece(Protocol):
 
 
 class Numbers:
-    """The numbers of some pieces, parted into those that become Parameters and those that are written in."""
+    """The numbers of some pieces that become Parameters."""
 
     def __init__(self, pieces: Sequence[NumericPiece]) -> None:
-        self.pieces = pieces
-        longest = _longest_parameter((piece.function, len(piece.c), piece.weight) for piece in pieces)
-        self.varying, self.fixed = zip(*(self._parted(piece, longest) for piece in pieces), strict=True)
+        self.pieces, self.varying = pieces, [self._varying(piece) for piece in pieces]
 
     @staticmethod
-    def _parted(piece: NumericPiece, longest: float) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _varying(piece: NumericPiece) -> dict[str, Any]:
         varying: dict[str, Any] = {}
-        fixed: dict[str, Any] = {}
         c, weight = piece.function.tamed(piece.c, piece.weight, FAR)
         piece.function.settings(lambda setting: varying.update(setting=setting))
-        if varying:  # a weight times a function of another Parameter is not DPP
-            fixed["weight"] = weight
-        elif np.size(weight) > longest:
-            varying["weight"] = top = weight.max()
-            fixed["profile"] = (weight / top).round(14) if top else weight
-        elif not isinstance(piece.function, Nonpositive | Zero):
-            varying["weight"] = weight
-        if piece.has_offset:
-            (varying if len(c) <= longest else fixed)["c"] = c
-        return varying, fixed
+        if not (varying or isinstance(piece.function, Nonpositive | Zero)):
+            varying["weight"] = weight  # but a weight times a function of another Parameter is not DPP
+        return varying | ({"c": c} if piece.has_offset else {})
 
     @property
     def signature(self) -> tuple[Any, ...]:
@@ -139,10 +124,9 @@ class Numbers:
             (
                 piece.D,
                 type(piece.function),
-                *((name, np.shape(value)) for name, value in varying.items()),
-                *(np.asarray(value).tobytes() for value in fixed.values()),
+                np.shape(piece.weight) if "weight" in varying else np.asarray(piece.weight).tobytes(),
             )
-            for piece, varying, fixed in zip(self.pieces, self.varying, self.fixed, strict=True)
+            for piece, varying in zip(self.pieces, self.varying, strict=True)
         )
 
 
@@ -162,9 +146,9 @@ class SolverProblem:
         ]
         self._links: list[Any] = []
         self._stated: list[tuple[Function, Any]] = []
-        for piece, fixed, parameters in zip(numbers.pieces, numbers.fixed, self._parameters, strict=True):
-            self._add(piece, fixed | parameters)
-        self.problem = _assemble(self._stated, self._links)
+        for piece, parameters in zip(numbers.pieces, self._parameters, strict=True):
+            self._add(piece, parameters)
+        self.problem = _assemble(self._stated, [link for link in self._links if link is not None])
 
     def _add(self, piece: NumericPiece, numbers: dict[str, Any]) -> None:
         function, affine = piece.function.settings(lambda _: numbers["setting"]), piece.D.expression(self.x)
@@ -172,11 +156,15 @@ class SolverProblem:
         if isinstance(function, Nonpositive | Zero):
             self._links.append(function.expression(1.0, affine))
             return
+        if isinstance(function, HalfSquare) and not piece.has_offset:  # DPP as it is, and u = weight·z
+            self._links.append(None)
+            self._stated.append((function, function.expression(numbers["weight"], affine)))
+            return
         z, rows = cp.Variable(len(piece.c)), len(piece.c) - function.tails
         if not function.is_exact:  # a typical value: after recentring, −c is z at the best point so far
             z.value = -piece.c if piece.c[:rows].any() else np.resize([1.0, -0.7, 0.4], len(piece.c))
         self._links.append(affine == z)
-        weight = numbers["weight"] * numbers["profile"] if "profile" in numbers else numbers["weight"]
+        weight = numbers.get("weight", piece.weight)
         tails = [z[row] for row in range(rows, len(piece.c))]
         self._stated.append((function, function.expression(weight, z[:rows] if tails else z, *tails)))
 
@@ -186,5 +174,10 @@ class SolverProblem:
                 if not np.array_equal(parameters[name].value, value):  # CVXPY's checks are slow
                     parameters[name].value = value
 
-    def multipliers(self) -> list[Array | None]:
-        return [None if link.dual_value is None else np.ravel(link.dual_value).astype(float) for link in self._links]
+    def multipliers(self, pieces: Sequence[NumericPiece]) -> list[Array]:
+        def of(piece: NumericPiece, link: Any) -> Array:
+            if link is None:
+                return piece.weight * piece.D.dot(self.x.value)
+            return np.zeros(len(piece.c)) if link.dual_value is None else np.ravel(link.dual_value).astype(float)
+
+        return list(map(of, pieces, self._links))

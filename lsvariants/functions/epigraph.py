@@ -12,7 +12,7 @@ import numpy as np
 from ..arrays import TINY, Array, Weight, at
 from .base import Crossings, Face, Function, crossings
 
-FAINTEST = 1e-30  # the multiplier of a bound that has only just become active
+FAINT = 1e-12
 BODY = slice(None, -1)
 
 
@@ -61,9 +61,23 @@ class Epigraph(Function):
     def locate(self, z: Array, u: Array, weight: Weight, stiffness: float) -> Face:
         if -u[-1] < stiffness * (z[-1] - self.inner.value(z[BODY], weight)):
             return _Interior(self.inner, weight, z)
-        multiplier = max(-u[-1], FAINTEST)
-        u = self.inner.nearest_multiplier(u[BODY], multiplier * weight)
-        return _Boundary(self.inner, weight, self.inner.locate(z[BODY], u, multiplier * weight, stiffness), multiplier)
+        if u[-1] >= 0:
+            return _just_met(self.inner, weight, z[BODY])
+        body = self.inner.nearest_multiplier(u[BODY], -u[-1] * weight)
+        return _Boundary(self.inner, weight, self.inner.locate(z[BODY], body, -u[-1] * weight, stiffness), -u[-1])
+
+
+def _just_met(function: Function, weight: Weight, z: Array) -> Face:
+    """A bound that has only now become active.
+
+    A flat one starts with no multiplier. A curved one starts with a generous one, because its
+    curvature is proportional to it, and with too little a step slides along the bound without limit.
+    """
+    for multiplier in (FAINT, 1.0):
+        inner = function.locate(z, np.zeros(len(z)), multiplier * weight, multiplier / FAINT)
+        if inner.curvature is None:
+            break
+    return _Boundary(function, weight, inner, multiplier)
 
 
 def _joined(body: Array, tail: float) -> Array:
@@ -82,10 +96,7 @@ class _Interior(Face):
 
     def moved(self, dz: Array, du: Array, hit: Array, released: Array, growth: float = 0.0) -> Face:
         z = self.z + dz
-        if not hit.size:
-            return _Interior(self.function, self.weight, z)
-        inner = self.function.locate(z[BODY], self.u[BODY], FAINTEST * self.weight, 1.0)
-        return _Boundary(self.function, self.weight, inner, FAINTEST)
+        return _just_met(self.function, self.weight, z[BODY]) if hit.size else _Interior(self.function, self.weight, z)
 
 
 class _Boundary(Face):
@@ -113,5 +124,8 @@ class _Boundary(Face):
         multiplier = self.multiplier - du[-1]
         if (released.size and released[0] == 0) or multiplier <= TINY:
             return _Interior(self.function, self.weight, self.z + dz)
-        inner = self.inner.moved(dz[BODY], du[BODY], hit, released - 1, -du[-1] / self.multiplier)
+        du = du[BODY]
+        if self.bends and multiplier < 1e-3 * self.multiplier:  # keep some curvature
+            du, multiplier = du + (1e-3 - multiplier / self.multiplier) * self.inner.u, 1e-3 * self.multiplier
+        inner = self.inner.moved(dz[BODY], du, hit, released - 1, multiplier / self.multiplier - 1)
         return _Boundary(self.function, self.weight, inner, multiplier)

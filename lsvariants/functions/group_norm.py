@@ -106,4 +106,5 @@ class _Rays(Face):
         active, u = self.active.copy(), self.u + du
         active[hit], active[released] = False, True
         radii = self.radii + self.groups.sums(self.direction * dz)
-        return _Rays(self.groups, radii, u, u, self.weight * (1 + growth), active)
+        heading = u - growth * self.weight * self.direction if growth else u
+        return _Rays(self.groups, radii, heading, u, self.weight * (1 + growth), active)

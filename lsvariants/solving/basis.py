@@ -49,8 +49,19 @@ class BandedBasis(Basis):
         band[self._below + self._above + depths[used], columns[used]] = values[used]
         self._factors, self._order, singular = lapack.dgbtrf(band, self._below, self._above, overwrite_ab=True)
         self.is_valid, self.Z = not singular, np.zeros((self.size, len(self.free)), order="F")
-        if len(self.free) and self.is_valid:
-            self.Z[self.free, np.arange(len(self.free))] = 1.0
+        count = len(self.free)
+        if not (count and self.is_valid):
+            return
+        if columns.shape[1] == 2:
+            # Each entry follows just one free entry. One solve gives the factors, and a second tells which.
+            marks = np.zeros((self.size, 2), order="F")
+            marks[self.free, 0], marks[self.free, 1] = 1.0, np.arange(count)
+            factors, marked = self.solve(marks).T
+            rows = factors.nonzero()[0]
+            factors, leaders = factors[rows], np.rint(marked[rows] / factors[rows]).astype(np.intp)
+            self.Z[rows, leaders] = factors / np.sqrt(np.bincount(leaders, factors * factors))[leaders]
+        else:
+            self.Z[self.free, np.arange(count)] = 1.0
             self.Z = self.solve(self.Z)
             self.Z /= np.sqrt(np.einsum("ij,ij->j", self.Z, self.Z))
 

@@ -10,7 +10,8 @@ import cvxpy as cp
 import numpy as np
 
 from ..builder import Numbers, SolverProblem
-from .problem import Point, Problem
+from ..functions import GroupNorm
+from .problem import Block, Point, Problem
 
 KEPT_PROBLEMS = 6
 
@@ -37,14 +38,22 @@ def accepts(problem: Any, solver: str) -> bool:
     return True
 
 
-def _our_options(solver: str, precise: bool, polished: bool) -> dict[str, Any]:
-    """`polished` means that the solver need only find the faces; `precise`, that an earlier attempt fell short."""
-    if solver == "CLARABEL":
-        tolerances = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-10 if precise else 1e-9)
-        return {"direct_solve_method": "qdldl"} | ({} if polished and not precise else tolerances)
-    if solver == "SCS":
-        tolerance = 1e-5 if polished and not precise else 1e-9
-        return {"eps_abs": tolerance, "eps_rel": tolerance, "max_iters": 20_000 if polished else 100_000}
+def _is_well_behaved(block: Block) -> bool:
+    return not (block.function.tails or block.fits_data and isinstance(block.function, GroupNorm))
+
+
+def _our_options(problem: Problem, request: "Request") -> dict[str, Any]:
+    rough = request.polished and not request.precise  # the solver need only find the faces
+    if request.solver == "CLARABEL":
+        tolerance = 1e-7 if rough else 1e-10 if request.precise else 1e-9
+        # Refining each linear solve is a quarter of the time, and only bounds and a 2-norm loss need it to get that far.
+        refine = not (rough and all(map(_is_well_behaved, problem.blocks)))
+        options: dict[str, Any] = {"direct_solve_method": "qdldl", "iterative_refinement_enable": refine}
+        return options | dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), tolerance)
+    if request.solver == "SCS":
+        tolerance = 1e-4 if rough else 1e-9
+        options = {"linear_solver": "qdldl", "max_iters": 20_000 if request.polished else 100_000}
+        return options | {"eps_abs": tolerance, "eps_rel": tolerance}
     return {}
 
 
@@ -54,8 +63,8 @@ class Request:
 
     solver: str
     options: Mapping[str, Any]
-    polished: bool
-    precise: bool = False
+    polished: bool  # the polish comes next
+    precise: bool = False  # an earlier attempt fell short
     warm: bool = False  # the last solve was the previous point of this sweep
 
 
@@ -78,7 +87,7 @@ class Compiled:
         built = self._problems.pop(key, None) or SolverProblem(numbers)
         self._problems = dict(list(self._problems.items())[1 - KEPT_PROBLEMS :]) | {key: built}
         built.assign(numbers)
-        options = _our_options(request.solver, request.precise, request.polished)
+        options = _our_options(problem, request)
         if "eps" in request.options:  # SCS's older spelling of both tolerances
             options = {name: value for name, value in options.items() if not name.startswith("eps_")}
         try:
@@ -86,7 +95,10 @@ class Compiled:
                 warnings.simplefilter("ignore")  # we judge the accuracy ourselves
                 # A warm Clarabel reuses no iterates, only the last call's options and scaling.
                 warm = request.warm and request.solver != "CLARABEL"
-                built.problem.solve(solver=request.solver, **({"warm_start": warm} | options | dict(request.options)))
+                # This backend keeps Parameters symbolic; it compiles twice as fast and needs no table of them.
+                compiling = {"canon_backend": "DIFFENGINE"} if problem.is_exact else {"ignore_dpp": True}
+                options = compiling | {"warm_start": warm} | options | dict(request.options)
+                built.problem.solve(solver=request.solver, **options)
         except cp.SolverError:
             if accepts(built.problem, request.solver):
                 return Reply(cp.SOLVER_ERROR, None)
@@ -97,17 +109,13 @@ class Compiled:
         status = built.problem.status
         if status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE, cp.USER_LIMIT) or built.x.value is None:
             return Reply(status, None)
-        multipliers = [
-            np.zeros(len(b.c)) if u is None else u for b, u in zip(problem.blocks, built.multipliers(), strict=True)
-        ]
+        multipliers = built.multipliers(problem.blocks)
         if not all(np.isfinite(vector).all() for vector in (built.x.value, *multipliers)):
             return Reply(cp.SOLVER_ERROR, None)
         doubt = np.inf
         if status == cp.OPTIMAL and not problem.is_exact:
             # The solver's objective is that of its own extra variables, and can flatter x.
-            doubt = _solver_tolerance(options | dict(request.options)) + abs(
-                built.problem.value - built.problem.solution.opt_val
-            )
+            doubt = _solver_tolerance(options) + abs(built.problem.value - built.problem.solution.opt_val)
         return Reply(status, problem.point(np.array(built.x.value), multipliers), doubt)
 
 

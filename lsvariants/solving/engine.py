@@ -15,7 +15,7 @@ from ..terms.pieces import Values
 from .certify import Certificate, certify
 from .conic import Compiled, Reply, Request
 from .degenerate import least_norm, without_idle_entries
-from .polish import Polished, polish
+from .polish import BOLD_STEPS, Polished, polish
 from .problem import Point, Problem
 from .reframe import Frame
 from .scaling import Scaling
@@ -91,7 +91,7 @@ class Run:
     def _carried(self, problem: Problem, values: Values) -> Outcome | None:
         start = problem.point(np.zeros(problem.size)) if self.last is None else _reweighted(self.last, problem)
         bold = self._bold.is_due()
-        result = polish(problem, start, _steps_worth_a_solve(problem), steady=not bold)
+        result = polish(problem, start, _steps_worth_a_solve(problem), gaits=(False, True) if bold else (True,))
         if bold:
             self._bold.record(result is not None and result.settled and not result.steady)
         self._carrying.record(result is not None and result.settled)
@@ -176,13 +176,18 @@ class Run:
                 working.renew(problem, working.origin(problem), prune=False)
                 working.is_useful &= failures < 5
                 continue
-            point = working.extended(problem, reply.point)
+            point = working.extended(
+                problem, reply.point, None if self.last is None else _reweighted(self.last, problem)
+            )
+            reply = replace(reply, point=point)
             if not working.misses_something(problem, point):
-                return replace(reply, point=point), None
-            if request.polished and not self.settings.solver:  # the polish may find the few that are missing
-                result = polish(problem, point, max(_steps_worth_a_solve(problem) // 3, 60), 1.0)
-                if result is not None and result.settled:
-                    return replace(reply, point=point), _outcome(problem, values, result, request.solver)
+                return reply, None
+            # The polish often finds the few that are missing. A named solver must then solve with them.
+            result = polish(problem, point, BOLD_STEPS // 2, 1.0, gaits=(False,)) if request.polished else None
+            if result is not None and result.settled:
+                if not self.settings.solver or working.holds(result.point):
+                    return reply, _outcome(problem, values, result, request.solver)
+                point = result.point
             working.renew(problem, point, prune=first and self.last is not None)
             first = False
         return self.engine.compiled.solve(problem, request), None

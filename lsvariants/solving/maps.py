@@ -89,7 +89,10 @@ class Stencil(Map):
         return result[:, :-1]
 
     def times(self, Z: Array, rows: Any = ALL) -> Array:
-        return (self.matrix @ Z)[rows]
+        if rows is ALL:
+            return self.matrix @ Z
+        columns, values = self.table
+        return np.einsum("ik,ikj->ij", values[rows], Z[columns[rows]])
 
 
 class Selection(Stencil):

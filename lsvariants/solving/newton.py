@@ -59,6 +59,11 @@ class NewtonSystem:
             else:
                 self.solve = linear.sparse_solver(curved, self.basis, E[:, self.basis.free], careful)
 
+    @property
+    def has_equalities(self) -> bool:
+        """Whether a constraint is among the equations. One more step then meets it to the last digit."""
+        return any(self.problem.blocks[pin.block].function.is_constraint for pin in self.pins)
+
     def _pins(self, k: int, face: Face, held: Array) -> list[Pins]:
         """A face's equations, less those that simply hold an entry of x, which are marked in `held`."""
         D, rows = self.problem.blocks[k].D, face.pinned

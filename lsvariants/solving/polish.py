@@ -26,6 +26,7 @@ NEARLY_POLISHED = 1e-9  # or this, if further steps gain nothing
 ENDLESS = 1e5  # a step this much longer than x or u means that the face has no optimum
 BOLD_STEPS = 40
 SURE_STEPS = 8
+MOST_RAYS = 6  # endless steps, after which a bold walk is no better than a steady one
 
 
 @dataclass(slots=True)
@@ -38,18 +39,24 @@ class Polished:
 
 
 def polish(
-    problem: Problem, start: Point, budget: int, stiffness: float | None = None, steady: bool = False
+    problem: Problem, start: Point, budget: int, stiffness: float | None = None, gaits: tuple[bool, ...] = (False, True)
 ) -> Polished | None:
     """The best point that `budget` steps reach from `start`, if they reach any face's optimum.
 
     A solver's point lies between faces, and needs a `stiffness`: how much u is worth a unit of z.
+    `gaits` says, for each walk to try, whether it is steady.
     """
     faces = [_face(*each, stiffness) for each in zip(problem.blocks, start.z, start.u, strict=True)]
-    steady = steady or not any(face.curvature for face in faces)  # a linear program moves one vertex at a time
+    if not any(face.curvature for face in faces):  # a linear program moves one vertex at a time
+        gaits = (True,)
+    walks: list[_Walk] = []
     with np.errstate(all="ignore"):
-        walks = [] if steady else [_Walk(problem, start.x, faces, steady=False).run(min(budget, BOLD_STEPS))]
-        if not (walks and walks[0].settled):
-            walks.append(_Walk(problem, start.x, faces, steady=True).run(budget - sum(walk.steps for walk in walks)))
+        for steady in gaits:
+            left = budget - sum(walk.steps for walk in walks)
+            walk = _Walk(problem, start.x, faces, steady)
+            walks.append(walk.run(left if steady else min(left, BOLD_STEPS)))
+            if walks[-1].settled:
+                break
         steps, last = sum(walk.steps for walk in walks), walks[-1]
         if last.settled:
             walk = last.tidied()
@@ -74,7 +81,7 @@ def _face(block: Block, z: Array, u: Array, stiffness: float | None) -> Face:
 class _Walk:
     def __init__(self, problem: Problem, x: Array, faces: list[Face], steady: bool, careful: bool = False) -> None:
         self.problem, self.x, self.faces, self.steady, self.careful = problem, x, faces, steady, careful
-        self.steps, self.settled = 0, False
+        self.steps, self.rays, self.settled = 0, 0, False
         self.best: Point | None = None
         self.certificate = Certificate(inf, "", inf)
         self.data_rows = sum(len(block.c) for block in problem.blocks if block.fits_data)
@@ -86,7 +93,7 @@ class _Walk:
     def run(self, budget: int) -> "_Walk":
         system, repeats, last_length = None, 0, inf
         seen: set[int] = set()
-        while self.steps < budget:
+        while self.steps < budget and self.rays <= MOST_RAYS:
             self.steps += 1
             try:
                 system = system or NewtonSystem(self.problem, self.faces, self.x, self.careful)
@@ -108,7 +115,8 @@ class _Walk:
                     seen.add(state)
                 continue
             # The whole step stayed on the faces. Newton's method squares the error that is left.
-            if (not bends or length <= 1e-6 * scale or not length) and self._certified():
+            final = length <= 1e-6 * scale or not length or not (bends or system.has_equalities and not repeats)
+            if final and self._certified():
                 break
             repeats += not bends or length > last_length / 4 or length <= 1e-9 * scale
             if repeats == (6 if bends else 3):
@@ -144,6 +152,7 @@ class _Walk:
         changed = any_hit or any(limits.size for limits, _ in releases)
         if changed and not steady and system.pins:
             steady = max(map(largest, step.du)) > ENDLESS * (1 + max(largest(face.u) for face in faces))
+        self.rays += steady and not self.steady
         if changed and steady:
             fraction = min(float(fractions.min()) for limits, fractions in hits + releases if limits.size)
             hits, releases = [_first(c, fraction) for c in hits], [_first(c, fraction) for c in releases]

@@ -42,6 +42,7 @@ class WorkingSet:
             for k, block in enumerate(blocks)
             if block.function.uses_few_rows and block.fits_data and len(block.c) > 6 * size + 4 * FEWEST
         }
+        self._misses, self._is_cold = -1, True  # misses in a row, and whether this is still the first point
         self._parts: list[tuple[Array, Map]] = []
         self.is_useful = problem.is_exact and bool(self._rows or self._optional.any())
         if self.is_useful:
@@ -77,9 +78,12 @@ class WorkingSet:
         kept[body if kept[:body].any() else 0 :] = True
         return kept.nonzero()[0]
 
-    def extended(self, problem: Problem, point: Point) -> Point:
-        """A solution of the restricted problem as a point of the full one."""
+    def extended(self, problem: Problem, point: Point, last: Point | None) -> Point:
+        """A solution of the restricted problem as a point of the full one. Left-out differences pull as they last did."""
         x, multipliers = np.zeros(problem.size), [np.zeros(len(block.c)) for block in problem.blocks]
+        for k, block in enumerate(problem.blocks):
+            if last is not None and block.function.holds_zeros and not (k in self._holders or block.function.tails):
+                multipliers[k] = last.u[k].copy()
         x[self._columns] = point.x
         for full, (rows, _), u in zip(multipliers, self._parts, point.u, strict=True):
             full[rows] = u
@@ -102,20 +106,29 @@ class WorkingSet:
             largest(point.z[k][~rows]) > largest(point.z[k][rows]) * (1 + 1e-7) for k, rows in self._rows.items()
         )
 
+    def holds(self, solution: Point) -> bool:
+        """Whether an exact solution uses nothing that is left out."""
+        return not (
+            solution.x[~self._columns].any() or any(solution.u[k][~rows].any() for k, rows in self._rows.items())
+        )
+
     def renew(self, problem: Problem, point: Point, prune: bool) -> None:
         """Add what the point misses, and the runners-up. With `prune`, what it does not use competes again."""
-        self._parts = []
+        self._parts, self._misses = [], 1 if prune else self._misses + 1
+        self._is_cold &= not prune
         for k, rows in self._rows.items():
             rows &= not prune
             _add_best(rows, np.abs(point.z[k]), FEWEST + (problem.size if rows.any() else 2 * problem.size))
         if self._optional.any():
             self._renew_columns(problem, point, prune)
         shares = [chosen.mean() for chosen in (self._columns, *self._rows.values())]
-        self.is_useful = min(shares) < 0.8
+        self.is_useful = min(shares) < 0.7
 
     def _renew_columns(self, problem: Problem, point: Point, prune: bool) -> None:
+        included = self._columns.copy()
         if prune:
             self._columns &= ~self._optional | (np.abs(point.x) > 1e-4 * largest(point.x))
+        self._columns |= (point.x != 0) & ~included
         missing = np.count_nonzero(np.abs(problem.force(point.u)) > 1e-4 * problem.data_force(point.u))
         # Rank the columns by what the holders could not take of a force half as large again.
         pressure = -problem.force([u * (k not in self._holders) for k, u in enumerate(point.u)])
@@ -125,8 +138,11 @@ class WorkingSet:
         for block in blocks:
             in_rows = block.function.shared(block.D.magnitudes.dot(score)) / (block.D.row_norms**2 + TINY)
             score = np.maximum(score, block.D.magnitudes.pull(in_rows))
-        urgent = min(int(missing), self._data_rows // 3, chosen + 300)
-        _add_best(self._columns, score, max(FEWEST, chosen // 3, urgent))
+        count = max(FEWEST, chosen // 5, min(int(missing), self._data_rows // 4, chosen + 300))
+        if self._misses > 1 and not prune:  # the guesses are poor, so stop making small ones
+            saturated = np.count_nonzero(np.abs(point.x) > 1e-4 * largest(point.x)) > 0.8 * chosen
+            count = max(count, min(problem.size, 10 * chosen) if saturated and self._is_cold else chosen)
+        _add_best(self._columns, score, count)
         for block in blocks:
             self._columns |= block.D.magnitudes.pull(1.0 * _rows_of(block, self._columns)) > 0
 
