@@ -17,7 +17,7 @@ from .terms.penalties import Penalty
 
 # The other keywords of solve, sweep and cross_validate.
 RESERVED = {"x", "y", "intercept", "solver", "solver_options", "polish", "reduce", "tolerance", "points", "progress"}
-RESERVED |= {"folds", "n_jobs", "seed", "error", "groups", "noise", "samples", "scale", "self", "model"}
+RESERVED |= {"folds", "n_jobs", "seed", "self", "model"}
 
 
 def of_kind(term: Any, kind: Any, name: str, example: str) -> Any:

@@ -18,7 +18,8 @@ from .keywords import complete, read_grids
 from .parallel import checked_jobs, sweep_in_parallel
 from .results import Path, Solution
 from .solving.conic import known_solver
-from .solving.engine import Engine, Outcome, Run, Settings
+from .solving.engine import Engine, Run, Settings
+from .solving.outcome import Outcome
 from .solving.report import solutions
 from .solving.sweep import solve_point, sweep
 from .solving.threads import threads_for

@@ -6,7 +6,7 @@ import pytest
 from catalogue import TERM_NAMES, data, model_with, terms
 
 import lsvariants as ls
-from lsvariants.solving import engine
+from lsvariants.solving import continuation, engine
 
 A, y = data()
 TERMS = terms(A)
@@ -76,7 +76,8 @@ def test_with_no_solver_named_the_other_one_is_tried_and_recorded():
 
 def test_a_failed_polish_leaves_the_solvers_certified_point(monkeypatch):
     expected = ls.lasso(A, y, 3.0).solve()
-    monkeypatch.setattr(engine, "polish", lambda *arguments, **keywords: None)
+    for module in (engine, continuation):
+        monkeypatch.setattr(module, "polish", lambda *arguments, **keywords: None)
     fit = ls.lasso(A, y, 3.0).sweep(gamma=[3.0])[0]
     assert not fit.polished and fit.solver == "CLARABEL"
     assert 0 <= fit.objective / expected.objective - 1 <= fit.optimality <= 1e-6

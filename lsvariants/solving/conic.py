@@ -46,7 +46,7 @@ def _our_options(problem: Problem, request: "Request") -> dict[str, Any]:
     rough = request.polished and not request.precise  # the solver need only find the faces
     if request.solver == "CLARABEL":
         tolerance = 1e-7 if rough else 1e-10 if request.precise else 1e-9
-        # Refining each linear solve is a quarter of the time, and only bounds and a 2-norm loss need it to get that far.
+        # Refining each linear solve is slow, and only bounds and a 2-norm loss need it to get that far.
         refine = not (rough and all(map(_is_well_behaved, problem.blocks)))
         options: dict[str, Any] = {"direct_solve_method": "qdldl", "iterative_refinement_enable": refine}
         return options | dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), tolerance)

@@ -1,5 +1,8 @@
 """Which solution to return where the problem leaves a choice."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, lsmr
@@ -26,37 +29,54 @@ def without_idle_entries(problem: Problem, point: Point) -> Point:
     return problem.point(np.where(idle, 0.0, point.x), multipliers)
 
 
-def least_norm(problem: Problem, x: Array, n: int) -> Array | None:
+class LeastNorm:
     """If the loss is alone and has many minimisers, the one whose n coefficients are least in the user's units."""
-    first, *others = problem.blocks
-    if first.function.is_constraint or any(b.function.is_constraint or np.any(b.weight) for b in others):
-        return None
-    units, D = problem.x_units[:n], first.D
-    if isinstance(D, Selection) or problem.size > n + 1:
-        return None
-    if not isinstance(D, Dense) and D.shape[0] * D.shape[1] > LARGEST_DENSE:
-        return _iterated(sparse.csc_array(D.matrix), x, units)
-    full = D.dense(np.arange(problem.size)) * np.reshape(np.asarray(first.weight) > 0, (-1, 1))
-    M, extra = full[:, :n], full[:, n:]
-    share = np.linalg.lstsq(extra, M)[0]  # the intercept takes what it can of each column, at no cost
-    M = M - extra @ share
-    # Columns in no dependency keep their entries, or mixed units would turn rounding into a direction.
-    blur = 2 * float(np.max(problem.blur))
+
+    def __init__(self, n: int) -> None:
+        self.n = n
+        self._shorten: Callable[[Array], Array | None] | None = None  # it depends on no parameter
+
+    def of(self, problem: Problem, x: Array) -> Array | None:
+        first, *others = problem.blocks
+        if first.function.is_constraint or any(b.function.is_constraint or np.any(b.weight) for b in others):
+            return None
+        if isinstance(first.D, Selection) or problem.size > self.n + 1:
+            return None
+        if self._shorten is None:
+            units, D = problem.x_units[: self.n], first.D
+            counted = np.reshape(np.asarray(first.weight) > 0, (-1, 1))
+            if not isinstance(D, Dense) and D.shape[0] * D.shape[1] > LARGEST_DENSE:
+                self._shorten = partial(_iterated, sparse.csc_array(D.matrix * counted), units)
+            else:
+                self._shorten = _factored(
+                    D.dense(np.arange(problem.size)) * counted, units, float(np.max(problem.blur))
+                )
+        return self._shorten(x)
+
+
+def _factored(D: Array, units: Array, blur: float) -> Callable[[Array], Array | None]:
+    n = len(units)
+    share = np.linalg.lstsq(D[:, n:], D[:, :n])[0]  # the intercept takes what it can of each column, at no cost
+    M = D[:, :n] - D[:, n:] @ share
     M[:, np.linalg.norm(M, axis=0) < 100 * EPS] = 0.0
-    dependent = (1 - np.square(split_range(M, blur)[2]).sum(axis=0) > 1e-13).nonzero()[0]
+    # Columns in no dependency keep their entries, or mixed units would turn rounding into a direction.
+    dependent = (1 - np.square(split_range(M, 2 * blur)[2]).sum(axis=0) > 1e-13).nonzero()[0]
     if not dependent.size:
-        return None
+        return lambda x: None
     dependent = dependent[np.argsort(units[dependent], kind="stable")]
-    rows, shortest = split_range(M[:, dependent], blur)[2], x.copy()
-    shortest[dependent] = 0.0
-    if len(rows):
-        Q, R, order = linalg.qr((rows / units[dependent]).T, mode="economic", pivoting=True)
+    rows = split_range(M[:, dependent], 2 * blur)[2]
+    Q, R, order = linalg.qr((rows / units[dependent]).T, mode="economic", pivoting=True)
+
+    def shorten(x: Array) -> Array:
+        shortest = x.copy()
         shortest[dependent] = Q @ linalg.solve_triangular(R, (rows @ x[dependent])[order], trans="T") / units[dependent]
-    shortest[n:] += share @ (x - shortest)[:n]
-    return shortest
+        shortest[n:] += share @ (x - shortest)[:n]
+        return shortest
+
+    return shorten
 
 
-def _iterated(D: sparse.csc_array, x: Array, units: Array) -> Array | None:
+def _iterated(D: sparse.csc_array, units: Array, x: Array) -> Array | None:
     """The same for a large sparse matrix: LSMR from zero stays in the row space."""
     n = len(units)
     M, extra = D[:, :n] @ sparse.diags_array(1 / units), D[:, n:].toarray()

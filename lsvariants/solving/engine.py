@@ -12,18 +12,19 @@ from ..arrays import largest, power_of_two
 from ..errors import InaccurateError, InfeasibleError, UnboundedError
 from ..formulation import Formulation
 from ..terms.pieces import Values
-from .certify import Certificate, certify
+from .certify import certify
 from .conic import Compiled, Reply, Request
-from .degenerate import least_norm, without_idle_entries
-from .polish import BOLD_STEPS, Polished, polish
-from .problem import Point, Problem
+from .continuation import Continuation, reweighted
+from .degenerate import LeastNorm, without_idle_entries
+from .outcome import Outcome
+from .polish import BOLD_STEPS, LARGE, Polished, patience, polish
+from .problem import Problem
 from .reframe import Frame
 from .scaling import Scaling
 from .working_set import WorkingSet
 
 CONTINUATION = "continuation"
 WHITEN_ON_RETRY = (False, True, True, False)
-LARGE = 5000  # unknowns; past this a certified point is not worth a second solve to make its zeros exact
 
 
 @dataclass(frozen=True)
@@ -35,73 +36,35 @@ class Settings:
     tolerance: float = 1e-6
 
 
-@dataclass(slots=True)
-class Outcome:
-    """A point of the scaled problem, with all that is known about it."""
-
-    problem: Problem
-    values: Values
-    point: Point
-    certificate: Certificate
-    solver: str
-    polished: bool
-    attempts: tuple[str, ...] = ()
-
-
 class Engine:
     """What is kept between the solves of one model: the scaled data and the compiled problems."""
 
     def __init__(self, formulation: Formulation, reduce: bool) -> None:
         self.formulation, self.scaling, self.compiled = formulation, Scaling(formulation, reduce), Compiled()
-
-
-class _Backoff:
-    """Rest a method that keeps failing, for longer each time, so that its failures cost little."""
-
-    def __init__(self) -> None:
-        self._failures = self._rest = 0
-
-    def is_due(self) -> bool:
-        self._rest -= 1
-        return self._rest < 0
-
-    def record(self, worked: bool) -> None:
-        self._failures = 0 if worked else self._failures + 1
-        self._rest = min(2**self._failures // 2 - 1, 7)
+        self.least_norm = LeastNorm(formulation.data.n)
 
 
 class Run:
     """One call of `solve` or `sweep`. Whatever a point learns from the last one lives here, and ends with it."""
 
     def __init__(self, engine: Engine, settings: Settings, last: Outcome | None = None) -> None:
-        self.engine, self.settings, self.last = engine, settings, last
+        self.engine, self.settings, self.history = engine, settings, [] if last is None else [last]
         self.working_set: WorkingSet | None = None
-        self._carrying, self._bold = _Backoff(), _Backoff()
-        self._warm = False
+        self._continuation, self._warm = Continuation(), False
 
     def solve(self, values: Values, carry: bool) -> Outcome:
-        problem, settings = self.engine.scaling.problem(values), self.settings
-        outcome = None
-        if carry and settings.solver is None and settings.polish and problem.is_exact and self._carrying.is_due():
-            outcome = self._carried(problem, values)
-        outcome = outcome or self._solved(problem, values)
-        self.last = self._shortest(outcome) if outcome.polished else outcome
-        return self.last
-
-    def _carried(self, problem: Problem, values: Values) -> Outcome | None:
-        start = problem.point(np.zeros(problem.size)) if self.last is None else _reweighted(self.last, problem)
-        bold = self._bold.is_due()
-        result = polish(problem, start, _steps_worth_a_solve(problem), gaits=(False, True) if bold else (True,))
-        if bold:
-            self._bold.record(result is not None and result.settled and not result.steady)
-        self._carrying.record(result is not None and result.settled)
-        if result is None or not result.settled or result.certificate.error > self.settings.tolerance:
-            return None
-        return Outcome(problem, values, result.point, result.certificate, CONTINUATION, True)
+        problem, settings, outcome = self.engine.scaling.problem(values), self.settings, None
+        if carry and settings.solver is None and settings.polish and problem.is_exact:
+            outcome = _outcome(problem, values, self._continuation.carried(problem, values, self.history), CONTINUATION)
+        if outcome is None or outcome.certificate.error > settings.tolerance:
+            outcome = self._solved(problem, values)
+        self.history = [*self.history[-1:], self._shortest(outcome) if outcome.polished else outcome]
+        return self.history[-1]
 
     def _solved(self, problem: Problem, values: Values) -> Outcome:
         settings, attempts = self.settings, []
         best: Outcome | None = None
+        # A second solve for the sake of exact zeros is worth it unless the problem is large.
         patient = settings.polish and problem.is_exact and problem.size <= LARGE
         for solver, status, candidate in self._attempts(problem, values):
             attempts.append(f"{solver}: {status}")
@@ -161,7 +124,7 @@ class Run:
                 yield (
                     CONTINUATION,
                     "from zero",
-                    _outcome(problem, values, polish(problem, origin, _patience(problem)), CONTINUATION),
+                    _outcome(problem, values, polish(problem, origin, patience(problem)), CONTINUATION),
                 )
 
     def _first_reply(self, problem: Problem, values: Values, request: Request) -> tuple[Reply, Outcome | None]:
@@ -177,7 +140,7 @@ class Run:
                 working.is_useful &= failures < 5
                 continue
             point = working.extended(
-                problem, reply.point, None if self.last is None else _reweighted(self.last, problem)
+                problem, reply.point, reweighted(self.history[-1], problem) if self.history else None
             )
             reply = replace(reply, point=point)
             if not working.misses_something(problem, point):
@@ -188,7 +151,7 @@ class Run:
                 if not self.settings.solver or working.holds(result.point):
                     return reply, _outcome(problem, values, result, request.solver)
                 point = result.point
-            working.renew(problem, point, prune=first and self.last is not None)
+            working.renew(problem, point, prune=first and bool(self.history))
             first = False
         return self.engine.compiled.solve(problem, request), None
 
@@ -198,7 +161,7 @@ class Run:
         polished = None
         if self.settings.polish and problem.is_exact:
             start = without_idle_entries(problem, reply.point)
-            result = polish(problem, start, _patience(problem), frame.stiffness if frame else 1.0)
+            result = polish(problem, start, patience(problem), frame.stiffness if frame else 1.0)
             polished = _outcome(problem, values, result, solver)
             if polished is not None and polished.polished and polished.certificate.error < 1e-12:
                 return polished
@@ -208,7 +171,7 @@ class Run:
 
     def _shortest(self, outcome: Outcome) -> Outcome:
         problem = outcome.problem
-        x = least_norm(problem, outcome.point.x, self.engine.formulation.data.n)
+        x = self.engine.least_norm.of(problem, outcome.point.x)
         if x is None:
             return outcome
         point = replace(outcome.point, x=x)
@@ -236,31 +199,3 @@ def _outcome(problem: Problem, values: Values, result: Polished | None, solver: 
     if result is None:
         return None
     return Outcome(problem, values, result.point, result.certificate, solver, result.settled)
-
-
-def _reweighted(last: Outcome, problem: Problem) -> Point:
-    """The last point with each multiplier scaled as its weight was, so that it lies on the same faces."""
-    multipliers = []
-    for old, new, u in zip(last.problem.blocks, problem.blocks, last.point.u, strict=True):
-        if new.weight is not old.weight:
-            u = u.copy()
-            u[: len(u) - new.function.tails] *= new.weight / (old.weight + (old.weight == 0))
-        multipliers.append(u)
-    return Point(last.point.x, last.point.z, multipliers)
-
-
-def _is_large_and_sparse(problem: Problem) -> bool:
-    """Whether a Newton step costs about as much as one of the solver's own iterations."""
-    return problem.size > LARGE and problem.entries < 50 * problem.size
-
-
-def _steps_worth_a_solve(problem: Problem) -> int:
-    """About as many Newton steps as cost what a conic solve does."""
-    return 30 if _is_large_and_sparse(problem) else min(40 + problem.entries // 150, 3000)
-
-
-def _patience(problem: Problem) -> int:
-    """The steps allowed after a conic solve, where failing costs the exact zeros."""
-    return (
-        60 if _is_large_and_sparse(problem) else max(_steps_worth_a_solve(problem), min(100 + 10 * problem.size, 500))
-    )

@@ -12,7 +12,8 @@ from ..terms.base import Role
 from ..terms.bounds import Bound
 from ..terms.pieces import Values, names_in
 from .diagnose import smallest_bound
-from .engine import Engine, Outcome, Run, Settings
+from .engine import Engine, Run, Settings
+from .outcome import Outcome
 from .report import solutions
 from .sweep import solve_point
 

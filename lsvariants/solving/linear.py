@@ -64,15 +64,14 @@ def _diagonal_parts(D: Map, curvature: Curvature, basis: Basis) -> tuple[Array, 
 
 def _hessian(curved: Curved, basis: Basis) -> Array:
     k, H = len(basis.free), None
-    diagonal = np.zeros(k)
+    diagonal, flat = np.zeros(k), []
     for D, curvature in curved:
         if _is_diagonal(D, curvature, basis):
             entries, W = _diagonal_parts(D, curvature, basis)
             diagonal += entries
-            if W is None:
-                continue
-            part = -W.T @ W
-        elif isinstance(D, Dense) and type(basis) is Basis and curvature.is_uniform:
+            flat += [] if W is None else [W]
+            continue
+        if isinstance(D, Dense) and type(basis) is Basis and curvature.is_uniform:
             part = D.gram(basis.free, curvature.rows)
             if curvature.direction is not None:
                 along = basis.pull(D, np.append(curvature.direction, np.zeros(D.shape[0] - curvature.rows)))
@@ -85,6 +84,13 @@ def _hessian(curved: Curved, basis: Basis) -> Array:
         H = part if H is None else np.add(H, part, out=H)
     H = np.zeros((k, k)) if H is None else H
     H.reshape(-1)[:: k + 1] += diagonal
+    for W in flat:
+        if len(W) < 50:
+            H -= W.T @ W
+        else:  # many small groups
+            rows = sparse.csr_array(W)
+            blocks = (rows.T @ rows).tocoo()
+            H[blocks.row, blocks.col] -= blocks.data
     return H
 
 
@@ -93,7 +99,8 @@ def dense_solver(curved: Curved, basis: Basis, E: Array) -> Solver:
     if len(E) > 2 * k + 50:
         return _compressed_solver(curved, basis, E)
     full_rows = len(E) + sum(curvature.rows for D, curvature in curved if not _is_diagonal(D, curvature, basis))
-    if k > 2 * full_rows + 50:
+    groups = sum(k * len(c.groups.sizes) // c.rows for _, c in curved if c.groups)  # each active one is a row too
+    if k > 2 * (full_rows + groups) + 50:
         return _low_rank_solver(curved, basis, E)
     H = _hessian(curved, basis)
     sizes = np.maximum(H.diagonal(), 1.0)

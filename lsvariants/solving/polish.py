@@ -24,6 +24,7 @@ from .snap import snapped
 POLISHED = 3e-13  # the error at which we stop
 NEARLY_POLISHED = 1e-9  # or this, if further steps gain nothing
 ENDLESS = 1e5  # a step this much longer than x or u means that the face has no optimum
+LARGE = 5000  # unknowns
 BOLD_STEPS = 40
 SURE_STEPS = 8
 MOST_RAYS = 6  # endless steps, after which a bold walk is no better than a steady one
@@ -115,16 +116,20 @@ class _Walk:
                     seen.add(state)
                 continue
             # The whole step stayed on the faces. Newton's method squares the error that is left.
-            final = length <= 1e-6 * scale or not length or not (bends or system.has_equalities and not repeats)
+            final = length <= 1e-6 * scale + 1e-13 or not (bends or system.has_equalities and not repeats)
             if final and self._certified():
                 break
-            repeats += not bends or length > last_length / 4 or length <= 1e-9 * scale
+            repeats += not bends or length >= 0.75 * last_length
             if repeats == (6 if bends else 3):
                 if self.careful:
                     self.best = self.point()
                     break
                 self.careful, system, repeats = True, None, 0
-            system, last_length = None if bends else system, length
+            # Near the end the curvature has settled, and a large system's factors will serve again.
+            stale = bends and not (
+                system and system.unknowns > 300 and not system.pins and length < min(1e-4 * scale, last_length / 30)
+            )
+            system, last_length = None if stale else system, length
         return self
 
     def _certified(self) -> bool:
@@ -231,3 +236,18 @@ def _earliest(crossings: Crossings, count: int) -> Crossings:
 def _first(crossings: Crossings, fraction: float) -> Crossings:
     limits, fractions = crossings
     return (limits[fractions <= fraction * (1 + 1e-9)], fractions) if limits.size else crossings
+
+
+def _is_large_and_sparse(problem: Problem) -> bool:
+    """Whether a Newton step costs about as much as one of the solver's own iterations."""
+    return problem.size > LARGE and problem.entries < 50 * problem.size
+
+
+def steps_worth_a_solve(problem: Problem) -> int:
+    """About as many Newton steps as cost what a conic solve does."""
+    return 30 if _is_large_and_sparse(problem) else min(40 + problem.entries // 150, 3000)
+
+
+def patience(problem: Problem) -> int:
+    """The steps allowed after a conic solve, where failing costs the exact zeros."""
+    return 60 if _is_large_and_sparse(problem) else max(steps_worth_a_solve(problem), min(100 + 10 * problem.size, 500))

@@ -12,7 +12,7 @@ from ..functions import Epigraph
 from ..results import Duals, Solution
 from ..terms.bounds import Bound
 from ..terms.pieces import evaluate
-from .engine import Outcome
+from .outcome import Outcome
 from .scaling import Scaling
 
 

@@ -12,7 +12,8 @@ from ..results import Path
 from ..terms.base import Role
 from ..terms.pieces import Values
 from .diagnose import infeasibility
-from .engine import Outcome, Run
+from .engine import Run
+from .outcome import Outcome
 from .report import solutions
 
 QUIET_SECONDS = 2.0  # a sweep that is over sooner shows no progress bar
