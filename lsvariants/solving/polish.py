@@ -203,7 +203,7 @@ class _Walk:
 
     def tidied(self) -> "_Walk":
         """This walk or, if it still certifies, one with everything pinned that is within rounding of a kink."""
-        margin = -1e-13 * max(largest(self.x), 1e-2)
+        margin = -1e-12 * max(largest(self.x), 1.0)
         near = [
             NO_ROWS if block.fits_data else face.hits(np.zeros(len(rows)), margin * rows)[0]
             for block, face, rows in zip(self.problem.blocks, self.faces, self.unit_rows, strict=True)
