@@ -150,9 +150,7 @@ def main():
                         for row in (kind, "all"):
                             tally[row][name, verdict] += 1
                         if verdict != "right" and name.startswith("lsvariants"):
-                            print(
-                                f"{name} {verdict}: {variant}, seed {seed}, data set {number} ({kind}), units {a:g}, {b:g}"
-                            )
+                            print(f"{name} {verdict}: {variant}, seed {seed}, data set {number}, units {a:g}, {b:g}")
     print("\nRight / wrong in silence / raised or flagged\n")
     print(f"| Data | {' | '.join(CONTESTANTS)} |\n|{'---|' * (len(CONTESTANTS) + 1)}")
     for kind in sorted(tally, key="all".__eq__):

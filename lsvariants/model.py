@@ -22,7 +22,7 @@ from .solving.engine import Engine, Run, Settings
 from .solving.outcome import Outcome
 from .solving.report import solutions
 from .solving.sweep import solve_point, sweep
-from .solving.threads import threads_for
+from .solving.threads import one_blas_thread
 from .terms import SquaredLoss
 from .terms.base import Term
 from .terms.losses import Loss
@@ -177,7 +177,7 @@ class Model:
     @contextmanager
     def engine(self, reduce: bool = True) -> Iterator[Engine]:
         """The scaled data and compiled problems, for one thread at a time."""
-        with self._lock, threads_for(self.data):
+        with self._lock, one_blas_thread():
             self.data.require_unchanged()
             if reduce not in self._engines:
                 self._engines[reduce] = Engine(self.formulation, reduce)

@@ -106,3 +106,10 @@ def test_other_solvers_work_by_name_or_are_refused_with_those_that_would_do():
         ls.robust_frobenius(A, y, 0.1).solve(solver="OSQP")
     with pytest.raises(ValueError, match="unknown.*CLARABEL"):
         ls.lasso(A, y, 3.0).solve(solver="clarabell")
+
+
+def test_a_budget_on_ones_own_penalty_far_below_the_data():
+    quartic = ls.CustomPenalty(function=lambda x: cp.sum(x**4))
+    fit = ls.Model(A, 1000 * y, constraints=[ls.Budget(quartic, 2000.0)]).solve()
+    assert np.sum(fit.x**4) == pytest.approx(2000, rel=1e-6)
+    np.testing.assert_allclose(-A.T @ fit.residual, 4 * fit.equivalent_gamma * fit.x**3, rtol=1e-2)

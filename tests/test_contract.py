@@ -3,10 +3,10 @@
 import inspect
 import pickle
 
-import cvxpy as cp
 import numpy as np
 import pytest
 from catalogue import TERM_NAMES, data, model_with, terms
+from cvxpy.reductions.dcp2cone.dcp2cone import Dcp2Cone
 
 import lsvariants as ls
 from lsvariants.terms.base import Term
@@ -73,15 +73,15 @@ def test_a_sweep_equals_fresh_solves(name, factors):
 
 
 @every_term
-def test_a_named_solver_compiles_once_for_a_whole_sweep(name, monkeypatch):
-    model, solved = model_with(A, y, TERMS[name]), []
-    solve = cp.Problem.solve
-    monkeypatch.setattr(cp.Problem, "solve", lambda self, **k: solved.append(self) or solve(self, **k))
+@pytest.mark.parametrize("solver", ["CLARABEL", "SCS"])
+def test_a_named_solver_compiles_once_for_a_whole_sweep(name, solver, monkeypatch):
+    model, compilations, canonicalise = model_with(A, y, TERMS[name]), [], Dcp2Cone.apply
+    monkeypatch.setattr(Dcp2Cone, "apply", lambda self, p: compilations.append(p) or canonicalise(self, p))
     grids = {key: [value, 1.25 * value] for key, value in model.values().items()}
-    path = model.sweep(solver="CLARABEL", reduce=False, polish=False, **grids)
-    # CVXPY compiles a DPP problem on its first solve only.
-    assert len(solved) == len(path) == 2 ** len(grids)
-    assert len(set(map(id, solved))) == 1 and solved[0].is_dpp()
+    path = model.sweep(solver=solver, reduce=False, **grids)
+    model.solve(solver=solver, reduce=False, y=y + 0.01 * A[:, 0])
+    assert len(path) == 2 ** len(grids) and set(path.solver) == {solver}
+    assert len(compilations) == 1
 
 
 @pytest.mark.parametrize("name", [name for name in TERM_NAMES if not name.startswith("own")])

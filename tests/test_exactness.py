@@ -155,3 +155,16 @@ def test_a_dependency_that_offsets_have_rounded_is_still_one(solver):
     fit = ls.least_squares(np.column_stack([start, duration, start + duration]), y, intercept=True).solve(solver=solver)
     clean = np.column_stack([A[:, 0], duration, A[:, 0] + duration])
     np.testing.assert_allclose(fit.x, np.linalg.pinv(clean - clean.mean(axis=0), rcond=1e-12) @ y, rtol=1e-7)
+
+
+def test_a_ball_that_just_touches_the_exact_fits(solver):
+    B, z = data(20, 100)
+    shortest = np.linalg.pinv(B) @ z
+    fit = ls.norm_ball(B, z, np.linalg.norm(shortest)).solve(solver=solver)
+    np.testing.assert_allclose(fit.x, shortest, atol=1e-6)
+
+
+def test_wild_outliers_do_not_hide_the_active_rows(solver):
+    B, z = data(3000, 4)
+    fit = ls.least_absolute(B, z + np.random.default_rng(0).standard_cauchy(3000) ** 2).solve(solver=solver)
+    assert fit.polished and (np.abs(fit.residual) < 1e-10).sum() == 4

@@ -1,9 +1,13 @@
 """Where a path starts, who solves its points, and what survives a failure."""
 
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from catalogue import TERM_NAMES, data, model_with, terms
 from scipy import sparse
+from threadpoolctl import threadpool_info
 
 import lsvariants as ls
 from lsvariants.solving.engine import Run
@@ -126,3 +130,22 @@ def test_a_long_sweep_shows_progress(monkeypatch, capsys):
     assert not capsys.readouterr().err
     ls.lasso(A, y).sweep(gamma=[1, 2, 3])
     assert "/3" in capsys.readouterr().err
+
+
+def test_solves_in_several_threads_agree_and_restore_the_blas_threads():
+    model, before = ls.lasso(A, y), [pool["num_threads"] for pool in threadpool_info()]
+    with ThreadPoolExecutor(4) as pool:
+        fits = list(pool.map(lambda k: (model if k % 2 else ls.lasso(A, y)).solve(gamma=3.0), range(16)))
+    assert all(np.array_equal(fit.x, fits[0].x) for fit in fits)
+    assert [pool["num_threads"] for pool in threadpool_info()][: len(before)] == before
+
+
+def test_a_long_signal_takes_memory_in_proportion():
+    signal = np.cumsum(np.random.default_rng(0).standard_normal(10_000))
+    tracemalloc.start()
+    model = ls.total_variation(None, signal, 50.0, order=2)
+    fit, textbook = model.solve(), model.problem.solve(solver="CLARABEL")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert fit.polished and fit.objective == pytest.approx(textbook, rel=1e-6)
+    assert peak < 10_000 * len(signal)  # a dense table would take 80,000 bytes for each sample

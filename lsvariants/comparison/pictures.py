@@ -4,21 +4,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import extras
+from ..style import MARKERS, axes, line
 from .contestants import REBUILD
 from .running import ANSWERED
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# Okabe and Ito's colours. The three lengths share no factor, so no style comes round again.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-MARKERS = "osD^vPX*<"
-DASHES = ("-", "--", "-.", ":")
-
 
 def profile(shares: "pd.DataFrame", measure: str, ax: Any) -> Any:
-    ax = _axes(ax)
+    ax = axes(ax)
     end = max(2.0, 1.2 * shares.index[-1])
     curves = []
     for k, (label, share) in enumerate(shares.items()):
@@ -38,7 +33,7 @@ def profile(shares: "pd.DataFrame", measure: str, ax: Any) -> Any:
 
 
 def work_precision(table: "pd.DataFrame", measure: str, ax: Any) -> Any:
-    ax, curves = _axes(ax), []
+    ax, curves = axes(ax), []
     table = table.assign(curve=table["solver"] + np.where(table["mode"] == REBUILD, ", rebuilt", ""))
     for style, label, rows in _answered(table, "curve"):
         medians = rows.groupby("tolerance", dropna=False)[["optimality", "cost"]].median()
@@ -49,7 +44,7 @@ def work_precision(table: "pd.DataFrame", measure: str, ax: Any) -> Any:
 
 
 def scaling(table: "pd.DataFrame", measure: str, ax: Any) -> Any:
-    ax, curves = _axes(ax), []
+    ax, curves = axes(ax), []
     for style, label, rows in _answered(table, "contestant"):
         medians = rows["cost"].groupby(rows["m"] * rows["n"]).median()
         curves.append((label, ax.plot(medians.index, medians, **style)[0]))
@@ -65,14 +60,8 @@ def _answered(table: "pd.DataFrame", by: str) -> list[tuple[dict[str, Any], str,
     return [curve for curve in curves if curve[2]["cost"].notna().any()]
 
 
-def _axes(ax: Any) -> Any:
-    if ax is not None:
-        return ax
-    return extras.require("matplotlib.pyplot", "plot").subplots(figsize=(7.5, 4.2), layout="constrained")[1]
-
-
 def _style(k: int) -> dict[str, Any]:
-    return {"color": COLOURS[k % len(COLOURS)], "marker": MARKERS[k % len(MARKERS)], "ls": DASHES[k % len(DASHES)]}
+    return line(k) | {"marker": MARKERS[k % len(MARKERS)]}
 
 
 def _axis_label(measure: str) -> str:
@@ -83,9 +72,9 @@ def _finished(ax: Any, curves: list[tuple[str, Any]]) -> Any:
     ax.grid(alpha=0.25)
     if curves:
         # The texts are set afterwards: matplotlib would drop a label like "_a" and typeset one like "$a$".
-        lines = [line for _, line in curves]
+        lines = [curve for _, curve in curves]
         legend = ax.legend(lines, ["-"] * len(lines), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-        for text, (label, line) in zip(legend.get_texts(), curves, strict=True):
+        for text, (label, curve) in zip(legend.get_texts(), curves, strict=True):
             text.set(text=label, parse_math=False)
-            line.set_label(label)
+            curve.set_label(label)
     return ax

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import inputs
+from .. import inputs, style
 from ..analysis import Pareto
 from ..arrays import TINY
-from . import style
 
 
 def pareto(curve: Pareto, *, at: Any = None, ax: Any = None) -> Any:

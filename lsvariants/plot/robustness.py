@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import analysis, inputs
+from .. import analysis, inputs, style
 from ..model import Model
 from ..results import Path, Solution
 from ..terms.uncertainty import Ball
-from . import style
 
 
 def worst_case(model: Model, fits: Any, radii: Any = None, *, ax: Any = None) -> Any:

@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import inputs
+from .. import inputs, style
 from ..arrays import Array
 from ..extras import require
 from ..results import Path, Solution
 from ..variants import group_lasso
-from . import style
 
 MOST_NAMED = 12  # curves in a legend
 MOST_TICKS = 30  # column names on an axis

@@ -9,6 +9,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from ..arrays import largest, power_of_two
 from ..builder import Numbers, SolverProblem
 from ..functions import GroupNorm
 from .problem import Block, Point, Problem
@@ -120,4 +121,15 @@ class Compiled:
 
 
 def _solver_tolerance(options: Mapping[str, Any]) -> float:
-    return max((value for name, value in options.items() if name.startswith(("tol_gap", "eps"))), default=1e-8)
+    return max((value for name, value in options.items() if name.startswith(("tol_gap", "eps"))), default=1e-6)
+
+
+def is_infeasible(problem: Problem) -> bool:
+    """Whether the constraints alone are found to conflict, in the data's units or in those of their own offsets."""
+    blocks = [block for block in problem.blocks if block.function.is_constraint]
+    units = {1.0} | {float(power_of_two(size)) for block in blocks if 0 < (size := largest(block.c)) < 1e-2}
+    for unit in units if blocks else ():
+        alone = problem.with_blocks([block.in_units(unit, 1.0) for block in blocks])
+        if "infeasible" in Compiled().solve(alone, Request("CLARABEL", {}, False)).status:
+            return True
+    return False

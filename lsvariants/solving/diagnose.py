@@ -5,7 +5,8 @@ from ..formulation import Formulation
 from ..terms.bounds import Bound
 from ..terms.constraints import Constraint
 from ..terms.pieces import Values, evaluate
-from .engine import Engine, Run, Settings, is_infeasible
+from .conic import is_infeasible
+from .engine import Engine, Run, Settings
 from .problem import Problem
 
 

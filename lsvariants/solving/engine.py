@@ -8,12 +8,11 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from ..arrays import largest, power_of_two
 from ..errors import InaccurateError, InfeasibleError, UnboundedError
 from ..formulation import Formulation
 from ..terms.pieces import Values
 from .certify import certify
-from .conic import Compiled, Reply, Request
+from .conic import Compiled, Reply, Request, is_infeasible
 from .continuation import Continuation, reweighted
 from .degenerate import LeastNorm, without_idle_entries
 from .outcome import Outcome
@@ -24,7 +23,6 @@ from .scaling import Scaling
 from .working_set import WorkingSet
 
 CONTINUATION = "continuation"
-WHITEN_ON_RETRY = (False, True, True, False)
 
 
 @dataclass(frozen=True)
@@ -90,42 +88,31 @@ class Run:
         )
 
     def _attempts(self, problem: Problem, values: Values) -> Iterator[tuple[str, str, Outcome | None]]:
-        """Ever more determined attempts, each recentred on the best point so far."""
+        """Ever more determined attempts, each recentred on the best point so far: who, their status, the result."""
         settings, polishing = self.settings, self.settings.polish and problem.is_exact
-        solvers = [settings.solver] if settings.solver else ["CLARABEL", "SCS"]
-        centre, least = problem.point(np.zeros(problem.size)), inf
-        for solver in solvers:
-            options = settings.solver_options if solver == solvers[0] else {}
-            request, radius = Request(solver, options, polishing, warm=self._warm), 1.0
-            for whiten in (None, *WHITEN_ON_RETRY)[: None if solver == solvers[0] else 3]:
-                frame = None if whiten is None else Frame(problem, centre, radius, whiten)
-                if frame is None:
-                    reply, candidate = self._first_reply(problem, values, request)
-                else:
-                    reply, candidate = (
-                        Compiled().solve(frame.problem, replace(request, precise=True, warm=False)),
-                        None,
-                    )
-                    reply, radius = (
-                        replace(reply, point=reply.point and frame.restored(reply.point)),
-                        frame.radius,
-                    )
-                self._warm = frame is None and reply.status == cp.OPTIMAL
-                if reply.point is None:
-                    if "infeasible" in reply.status and is_infeasible(problem):
-                        raise InfeasibleError("no x meets the constraints")
-                else:
-                    candidate = candidate or self._finished(problem, values, reply, solver, frame)
-                    if candidate.certificate.error <= max(least, 1.0) or least == inf:
-                        centre, least = candidate.point, candidate.certificate.error
-                yield solver, reply.status, candidate
-            if polishing and not settings.solver and solver == solvers[0]:
-                origin = problem.point(np.zeros(problem.size))
-                yield (
-                    CONTINUATION,
-                    "from zero",
-                    _outcome(problem, values, polish(problem, origin, patience(problem)), CONTINUATION),
+        origin = problem.point(np.zeros(problem.size))
+        centre, least = origin, inf
+        plans = [(Request(settings.solver or "CLARABEL", settings.solver_options, polishing, warm=self._warm), 4)]
+        plans += [] if settings.solver else [(Request("SCS", {}, polishing), 2)]
+        for request, retries in plans:
+            if request is not plans[0][0] and polishing:
+                result = polish(problem, origin, patience(problem))
+                yield CONTINUATION, "from zero", _outcome(problem, values, result, CONTINUATION)
+            frame = None
+            for attempt in range(1 + retries):
+                if attempt:
+                    frame = Frame(problem, centre, frame.radius if frame else 1.0, whiten=attempt in (2, 3))
+                reply, candidate = (
+                    (_reframed(frame, request), None) if frame else self._first_reply(problem, values, request)
                 )
+                self._warm = frame is None and reply.status == cp.OPTIMAL
+                if reply.point is not None:
+                    candidate = candidate or self._finished(problem, values, reply, request.solver, frame)
+                    if candidate.certificate.error <= max(least, 1.0):
+                        centre, least = candidate.point, candidate.certificate.error
+                elif "infeasible" in reply.status and is_infeasible(problem):
+                    raise InfeasibleError("no x meets the constraints")
+                yield request.solver, reply.status, candidate
 
     def _first_reply(self, problem: Problem, values: Values, request: Request) -> tuple[Reply, Outcome | None]:
         """The solver's answer on a working set, grown until it holds all that matters."""
@@ -184,15 +171,9 @@ class Run:
         return replace(outcome, point=point, certificate=certificate)
 
 
-def is_infeasible(problem: Problem) -> bool:
-    """Whether the constraints alone are found to conflict, in the data's units or in those of their own offsets."""
-    blocks = [block for block in problem.blocks if block.function.is_constraint]
-    units = {1.0} | {float(power_of_two(size)) for block in blocks if 0 < (size := largest(block.c)) < 1e-2}
-    for unit in units if blocks else ():
-        alone = problem.with_blocks([block.in_units(unit, 1.0) for block in blocks])
-        if "infeasible" in Compiled().solve(alone, Request("CLARABEL", {}, False)).status:
-            return True
-    return False
+def _reframed(frame: Frame, request: Request) -> Reply:
+    reply = Compiled().solve(frame.problem, replace(request, precise=True, warm=False))
+    return reply if reply.point is None else replace(reply, point=frame.restored(reply.point))
 
 
 def _outcome(problem: Problem, values: Values, result: Polished | None, solver: str) -> Outcome | None:

@@ -4,30 +4,21 @@ Guess each block's face, take a Newton step on those faces, and change the faces
 step crosses. There are two gaits. The bold one takes the whole step and acts on every crossing at
 once; it needs a handful of steps when it works, but can go round in circles. The steady one stops
 at the first crossing, so it follows a path on which the optimality conditions hold for data that
-move from where we were to where we are. That path always arrives, even for a linear program.
+move from where we were to where we are. It is slower, but sure enough for a linear program.
 """
 
 from dataclasses import dataclass
-from math import inf
 
 import numpy as np
 
-from ..arrays import EPS, NO_ROWS, Array, largest
+from ..arrays import Array, largest
 from ..functions import Face
-from ..functions.base import NO_CROSSINGS, Crossings
-from .certify import Certificate, certify, vanishes
-from .maps import Stencil
-from .newton import NewtonSystem, Step
-from .problem import PRIMAL_ROUNDING, Block, Point, Problem
-from .snap import snapped
+from .certify import Certificate, certify
+from .problem import Block, Point, Problem
+from .walk import Walk
 
-POLISHED = 3e-13  # the error at which we stop
-NEARLY_POLISHED = 1e-9  # or this, if further steps gain nothing
-ENDLESS = 1e5  # a step this much longer than x or u means that the face has no optimum
 LARGE = 5000  # unknowns
 BOLD_STEPS = 40
-SURE_STEPS = 8
-MOST_RAYS = 6  # endless steps, after which a bold walk is no better than a steady one
 
 
 @dataclass(slots=True)
@@ -50,11 +41,11 @@ def polish(
     faces = [_face(*each, stiffness) for each in zip(problem.blocks, start.z, start.u, strict=True)]
     if not any(face.curvature for face in faces):  # a linear program moves one vertex at a time
         gaits = (True,)
-    walks: list[_Walk] = []
+    walks: list[Walk] = []
     with np.errstate(all="ignore"):
         for steady in gaits:
             left = budget - sum(walk.steps for walk in walks)
-            walk = _Walk(problem, start.x, faces, steady)
+            walk = Walk(problem, start.x, faces, steady)
             walks.append(walk.run(left if steady else min(left, BOLD_STEPS)))
             if walks[-1].settled:
                 break
@@ -77,165 +68,6 @@ def _face(block: Block, z: Array, u: Array, stiffness: float | None) -> Face:
         if own > 10 * stiffness:
             return block.function.locate(z, u, block.weight, own)
     return face
-
-
-class _Walk:
-    def __init__(self, problem: Problem, x: Array, faces: list[Face], steady: bool, careful: bool = False) -> None:
-        self.problem, self.x, self.faces, self.steady, self.careful = problem, x, faces, steady, careful
-        self.steps, self.rays, self.settled = 0, 0, False
-        self.best: Point | None = None
-        self.certificate = Certificate(inf, "", inf)
-        self.data_rows = sum(len(block.c) for block in problem.blocks if block.fits_data)
-        self.unit_rows = [block.D.row_norms for block in problem.blocks]
-
-    def point(self) -> Point:
-        return Point(self.x, [face.z for face in self.faces], [face.u for face in self.faces])
-
-    def run(self, budget: int) -> "_Walk":
-        system, repeats, last_length = None, 0, inf
-        seen: set[int] = set()
-        while self.steps < budget and self.rays <= MOST_RAYS:
-            self.steps += 1
-            try:
-                system = system or NewtonSystem(self.problem, self.faces, self.x, self.careful)
-                step = system.step(self.x, self.faces)
-            except (np.linalg.LinAlgError, RuntimeError):  # a singular factor, or one that is not finite
-                break
-            length, scale = largest(step.x - self.x), largest(self.x)
-            if length > scale / 2 and largest(step.x) < 1e-12 * scale:  # x = 0 has no rounding to be within
-                step.x[:] = 0.0
-            if not length < 1e40:
-                break
-            bends = any(face.bends for face in self.faces)
-            if self._advance(system, step, length, scale):
-                system, repeats, last_length = None, 0, inf
-                if not self.steady and not bends:
-                    state = hash(tuple(np.sign(face.z).tobytes() + face.pinned.tobytes() for face in self.faces))
-                    if state in seen and len(seen) > 3:
-                        break
-                    seen.add(state)
-                continue
-            # The whole step stayed on the faces. Newton's method squares the error that is left.
-            final = length <= 1e-6 * scale + 1e-13 or not (bends or system.has_equalities and not repeats)
-            if final and self._certified():
-                break
-            repeats += not bends or length >= 0.75 * last_length
-            if repeats == (6 if bends else 3):
-                if self.careful:
-                    self.best = self.point()
-                    break
-                self.careful, system, repeats = True, None, 0
-            # Near the end the curvature has settled, and a large system's factors will serve again.
-            stale = bends and not (
-                system and system.unknowns > 300 and not system.pins and length < min(1e-4 * scale, last_length / 30)
-            )
-            system, last_length = None if stale else system, length
-        return self
-
-    def _certified(self) -> bool:
-        self.x = snapped(self.problem, self.faces, self.x)
-        self.best, previous = self.point(), self.certificate.error
-        self.certificate = certify(self.problem, self.best, quick=True)
-        error = self.certificate.error
-        self.settled = error <= POLISHED or previous / 2 <= error <= NEARLY_POLISHED
-        return self.settled
-
-    def _advance(self, system: NewtonSystem, step: Step, length: float, scale: float) -> bool:
-        """Move along the step, and say whether any face changed."""
-        faces = self.faces
-        z_slack = PRIMAL_ROUNDING / 2 * (scale + min(length, 1.0))
-        hits = [face.hits(dz, z_slack * rows) for face, dz, rows in zip(faces, step.dz, self.unit_rows, strict=True)]
-        any_hit = any(limits.size for limits, _ in hits)
-        steady = self.steady or length > ENDLESS * (1 + scale)
-        releases = [NO_CROSSINGS] * len(faces)
-        if not any_hit and self._fits_exactly(step):
-            step.du = [-face.u for face in faces]
-        elif self.steady or not any_hit:  # a bold walk drops what has the wrong sign before it adds anything
-            system.complete(step)
-            force = self.problem.data_force([face.u for face in faces]) or max(largest(face.u) for face in faces)
-            releases = [face.releases(du, 8 * EPS * force) for face, du in zip(faces, step.du, strict=True)]
-        changed = any_hit or any(limits.size for limits, _ in releases)
-        if changed and not steady and system.pins:
-            steady = max(map(largest, step.du)) > ENDLESS * (1 + max(largest(face.u) for face in faces))
-        self.rays += steady and not self.steady
-        if changed and steady:
-            fraction = min(float(fractions.min()) for limits, fractions in hits + releases if limits.size)
-            hits, releases = [_first(c, fraction) for c in hits], [_first(c, fraction) for c in releases]
-            step = Step(
-                self.x + fraction * (step.x - self.x),
-                [fraction * d for d in step.dz],
-                [fraction * d for d in step.du],
-            )
-        elif changed:
-            releases = [_peaks(*each) for each in zip(self.problem.blocks, faces, step.du, releases, strict=True)]
-            releases = [_earliest(limits, self._room(system)) for limits in releases]
-            if self.steps > SURE_STEPS:
-                hits = [self._thinned(limits) for limits in hits]
-        self.x = step.x
-        self.faces = [
-            face.moved(dz, du, hit[0], released[0])
-            for face, dz, du, hit, released in zip(faces, step.dz, step.du, hits, releases, strict=True)
-        ]
-        return changed
-
-    def _thinned(self, hits: Crossings) -> Crossings:
-        """The earliest crossing and about half of the others. Pinning them all, every time, is what goes in circles."""
-        limits, fractions = hits
-        if limits.size < 2:
-            return hits
-        kept = (np.random.default_rng(self.steps).random(limits.size) < 0.5) | (limits == limits[fractions.argmin()])
-        return limits[kept], fractions[kept]
-
-    def _room(self, system: NewtonSystem) -> int:
-        """How many pins to release at once. A face with more unknowns than data has no optimum."""
-        unknowns = system.unknowns
-        if self.problem.size <= self.data_rows:
-            return self.problem.size + self.data_rows
-        return max(5, min(unknowns + 20, abs(self.data_rows - unknowns) // 2))
-
-    def _fits_exactly(self, step: Step) -> bool:
-        """Whether the step reaches an objective of zero. The multipliers are then only noise."""
-        first = self.problem.blocks[0]
-        if not vanishes(self.problem, step.x, first.function.value(self.faces[0].z + step.dz[0], first.weight)):
-            return False
-        moved = [face.z + dz for face, dz in zip(self.faces, step.dz, strict=True)]
-        return certify(self.problem, Point(step.x, moved, [face.u for face in self.faces])).error <= NEARLY_POLISHED
-
-    def tidied(self) -> "_Walk":
-        """This walk or, if it still certifies, one with everything pinned that is within rounding of a kink."""
-        margin = -1e-12 * max(largest(self.x), 1.0)
-        near = [
-            NO_ROWS if block.fits_data else face.hits(np.zeros(len(rows)), margin * rows)[0]
-            for block, face, rows in zip(self.problem.blocks, self.faces, self.unit_rows, strict=True)
-        ]
-        if not any(limits.size for limits in near):
-            return self
-        faces = [face.moved(0 * face.z, 0 * face.u, hit, NO_ROWS) for face, hit in zip(self.faces, near, strict=True)]
-        tidy = _Walk(self.problem, self.x, faces, steady=False, careful=self.careful).run(4)
-        return tidy if tidy.settled else self
-
-
-def _peaks(block: Block, face: Face, du: Array, releases: Crossings) -> Crossings:
-    """The multipliers of differences vary smoothly, so a whole stretch overshoots where one kink is missing."""
-    rows, fractions = releases
-    if rows.size < 2 or type(block.D) is not Stencil or block.function.tails or not block.function.separable:
-        return releases
-    excess, apart = (1 - fractions) * np.abs(du[rows] / (face.u[rows] + du[rows])), np.diff(rows) > 1
-    rising = np.diff(excess) > 0
-    peaks = np.append(True, apart | rising) & np.append(apart | ~rising, True)
-    return rows[peaks], fractions[peaks]
-
-
-def _earliest(crossings: Crossings, count: int) -> Crossings:
-    limits, fractions = crossings
-    if limits.size <= count:
-        return crossings
-    return limits[fractions <= np.partition(fractions, count)[count]], fractions
-
-
-def _first(crossings: Crossings, fraction: float) -> Crossings:
-    limits, fractions = crossings
-    return (limits[fractions <= fraction * (1 + 1e-9)], fractions) if limits.size else crossings
 
 
 def _is_large_and_sparse(problem: Problem) -> bool:

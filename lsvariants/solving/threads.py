@@ -1,16 +1,32 @@
 """How many threads the linear algebra gets."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import Any
+from threading import Lock
 
 from threadpoolctl import ThreadpoolController
 
-from ..data import Data
-
 _controller = cache(ThreadpoolController)
+_lock, _limit = Lock(), ExitStack()
+_solves = 0
 
 
-def threads_for(data: Data) -> AbstractContextManager[Any]:
-    """One. NumPy and SciPy each bring a pool, and on short alternating calls the two wait on each other."""
-    return _controller().limit(limits=1, user_api="blas")
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """NumPy and SciPy each bring a pool, and on short alternating calls the two wait on each other.
+
+    The limit belongs to the whole process, so of overlapping solves the first sets it and the last lifts it.
+    """
+    global _solves
+    with _lock:
+        if not _solves:
+            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+        _solves += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _solves -= 1
+            if not _solves:
+                _limit.close()

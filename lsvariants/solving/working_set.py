@@ -79,7 +79,7 @@ class WorkingSet:
         return kept.nonzero()[0]
 
     def extended(self, problem: Problem, point: Point, last: Point | None) -> Point:
-        """A solution of the restricted problem as a point of the full one. Left-out differences pull as they last did."""
+        """The restricted solution as a point of the full problem. Left-out differences pull as they last did."""
         x, multipliers = np.zeros(problem.size), [np.zeros(len(block.c)) for block in problem.blocks]
         for k, block in enumerate(problem.blocks):
             if last is not None and block.function.holds_zeros and not (k in self._holders or block.function.tails):

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import inputs
-from ..arrays import Array
-from ..extras import require
+from . import inputs
+from .arrays import Array
+from .extras import require
 
 # Okabe and Ito's colours, less yellow. Dashes and markers change with them, so none is told by hue alone.
 COLOURS = BLUE, RED, GREEN, PINK, ORANGE, SKY, BLACK = (
