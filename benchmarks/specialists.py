@@ -65,10 +65,10 @@ def adelie(python, A, y, grid, tol):
 
 
 def at_equal_accuracy(timed_path, gap):
-    """The time at the first tolerance that is good enough, and the gap reached."""
+    """The time at the first tolerance that is good enough or takes over 5 s, and the gap reached."""
     for power in range(5, 25):
         seconds, X = timed_path(10.0**-power)
-        if gap(X) <= GAP:
+        if gap(X) <= GAP or seconds > 5:
             break
     return seconds, gap(X)
 

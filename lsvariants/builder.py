@@ -23,7 +23,7 @@ def _longest_parameter(formulation: Formulation) -> float:
     objective = [piece for piece in formulation.pieces if not piece.function.is_constraint]
     if all(piece.function.degree == 1 for piece in objective):
         return np.inf
-    others = [p for p in objective if not isinstance(p.function, HalfSquare) or getattr(p.weight, "shape", ())]
+    others = [p for p in objective if not isinstance(p.function, HalfSquare) or len(getattr(p.weight, "shape", ()))]
     return LARGEST_TABLE / (1 + sum(piece.argument.rows for piece in others))
 
 
