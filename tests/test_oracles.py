@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from catalogue import data
-from scipy import optimize, sparse
+from scipy import optimize, sparse, special
 from sklearn import linear_model
 from sklearn.datasets import load_diabetes
 
@@ -60,8 +60,11 @@ def test_weighted_least_absolute_is_median_regression(solver):
 
 def test_huber_matches_scipy(solver):
     A, y = data()
-    oracle = optimize.least_squares(
-        lambda x: A @ x - y, np.zeros(8), lambda x: A, loss="huber", f_scale=0.2, ftol=1e-15
+    oracle = optimize.minimize(
+        lambda x: special.huber(0.2, A @ x - y).sum(),
+        np.zeros(8),
+        jac=lambda x: A.T @ np.clip(A @ x - y, -0.2, 0.2),
+        tol=1e-12,
     )
     np.testing.assert_allclose(ls.huber(A, y, 0.2).solve(solver=solver).x, oracle.x, atol=1e-6)
 

@@ -133,11 +133,11 @@ def test_a_long_sweep_shows_progress(monkeypatch, capsys):
 
 
 def test_solves_in_several_threads_agree_and_restore_the_blas_threads():
-    model, before = ls.lasso(A, y), [pool["num_threads"] for pool in threadpool_info()]
+    model, before = ls.lasso(A, y), {pool["filepath"]: pool["num_threads"] for pool in threadpool_info()}
     with ThreadPoolExecutor(4) as pool:
         fits = list(pool.map(lambda k: (model if k % 2 else ls.lasso(A, y)).solve(gamma=3.0), range(16)))
     assert all(np.array_equal(fit.x, fits[0].x) for fit in fits)
-    assert [pool["num_threads"] for pool in threadpool_info()][: len(before)] == before
+    assert before.items() <= {pool["filepath"]: pool["num_threads"] for pool in threadpool_info()}.items()
 
 
 def test_a_long_signal_takes_memory_in_proportion():
