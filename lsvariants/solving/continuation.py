@@ -25,7 +25,8 @@ class _Backoff:
 
 class Continuation:
     def __init__(self) -> None:
-        self._carrying, self._bold, self._guessing, self._was_bold = _Backoff(), _Backoff(), _Backoff(), False
+        self._carrying, self._bold, self._guessing = _Backoff(), _Backoff(), _Backoff()
+        self._was_bold = False  # a line through the last points is no guide where they needed the steady gait
 
     def carried(self, problem: Problem, values: Values, history: list[Outcome]) -> Polished | None:
         """The solution, from the last ones in `history` or from x = 0; None if a conic solve would be cheaper."""
