@@ -132,12 +132,25 @@ def test_a_long_sweep_shows_progress(monkeypatch, capsys):
     assert "/3" in capsys.readouterr().err
 
 
-def test_solves_in_several_threads_agree_and_restore_the_blas_threads():
-    model, before = ls.lasso(A, y), {pool["filepath"]: pool["num_threads"] for pool in threadpool_info()}
+def test_solves_in_several_threads_agree():
+    model = ls.lasso(A, y)
     with ThreadPoolExecutor(4) as pool:
         fits = list(pool.map(lambda k: (model if k % 2 else ls.lasso(A, y)).solve(gamma=3.0), range(16)))
     assert all(np.array_equal(fit.x, fits[0].x) for fit in fits)
-    assert before.items() <= {pool["filepath"]: pool["num_threads"] for pool in threadpool_info()}.items()
+
+
+@pytest.mark.parametrize("leaving", [(0, 1), (1, 0)])
+def test_overlapping_solves_restore_the_blas_threads(leaving):
+    def threads():
+        return {pool["filepath"]: pool["num_threads"] for pool in threadpool_info()}
+
+    before, solves = threads(), [ls.lasso(A, y).engine() for _ in range(2)]
+    with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
+        for thread, solve in zip((first, second), solves, strict=True):
+            thread.submit(solve.__enter__).result()
+        for k in leaving:
+            (first, second)[k].submit(solves[k].__exit__, None, None, None).result()
+    assert before.items() <= threads().items()
 
 
 def test_a_long_signal_takes_memory_in_proportion():

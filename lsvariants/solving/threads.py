@@ -7,26 +7,18 @@ from threading import Lock
 
 from threadpoolctl import ThreadpoolController
 
-_controller = cache(ThreadpoolController)
-_lock, _limit = Lock(), ExitStack()
-_solves = 0
+_controller, _owner = cache(ThreadpoolController), Lock()
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """NumPy and SciPy each bring a pool, and on short alternating calls the two wait on each other.
 
-    The limit belongs to the whole process, so of overlapping solves the first sets it and the last lifts it.
+    The limit is the whole process's, yet only the thread that set it can lift it. So of overlapping
+    solves one owns the limit from start to end, and the others leave it alone.
     """
-    global _solves
-    with _lock:
-        if not _solves:
-            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
-        _solves += 1
-    try:
+    with ExitStack() as stack:
+        if _owner.acquire(blocking=False):
+            stack.callback(_owner.release)
+            stack.enter_context(_controller().limit(limits=1, user_api="blas"))
         yield
-    finally:
-        with _lock:
-            _solves -= 1
-            if not _solves:
-                _limit.close()
