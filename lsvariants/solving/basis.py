@@ -1,15 +1,16 @@
 """The face's own coordinates: the directions in which x can move while simple pins hold.
 
-A pin on one entry removes that entry. Pins on a few neighbouring entries (a fused run, a linear
-stretch, a tie) each remove their middle entry, which makes a banded system. For second
+A pin on one entry removes that entry, and a fused run moves as one. Other pins on a few neighbouring
+entries (a linear stretch, a tie) each remove their middle entry, which makes a banded system. For second
 differences the entries that remain are then the knots, and the directions are hat functions.
 """
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import lapack
 
-from ..arrays import Array
-from .maps import ALL, Map
+from ..arrays import Array, Matrix
+from .maps import ALL, Dense, Map
 
 
 class Basis:
@@ -30,6 +31,56 @@ class Basis:
     def matrix(self, D: Map, rows: object = ALL) -> Array:
         """D in these coordinates, dense."""
         return D.dense(self.free, rows)
+
+    def sparse(self, matrix: Matrix) -> Matrix:
+        """A matrix in these coordinates, sparse."""
+        return sparse.csr_array(matrix)[:, self.free]
+
+    def diagonal(self, entries: Array) -> Array:
+        """The diagonal of a diagonal Hessian in these coordinates."""
+        return entries[self.free]
+
+
+class RunBasis(Basis):
+    """Each run of the `members` moves along `flat`, by steps of unit length."""
+
+    def __init__(self, members: Array, is_first: Array, flat: Array) -> None:
+        self._members, self._starts, self._run = members, is_first.nonzero()[0], np.cumsum(is_first) - 1
+        super().__init__(members[self._starts], len(flat))
+        along = flat[members]
+        self._shares = along / np.sqrt(self._sums(along * along))[self._run]
+
+    def _sums(self, entries: Array) -> Array:
+        return np.add.reduceat(entries, self._starts, axis=-1)
+
+    def expand(self, step: Array) -> Array:
+        dx = np.zeros(self.size)
+        dx[self._members] = self._shares * step[self._run]
+        return dx
+
+    def pull(self, D: Map, u: Array) -> Array:
+        return self._sums(self._shares * D.pull(u)[self._members])
+
+    def matrix(self, D: Map, rows: object = ALL) -> Array:
+        if isinstance(D, Dense) or D.shape[0] * len(self._members) < 1e5:
+            return self._sums(D.dense(self._members, rows) * self._shares)
+        return self.sparse(D.matrix[rows]).toarray()
+
+    def sparse(self, matrix: Matrix) -> Matrix:
+        directions = sparse.csr_array((self._shares, (self._members, self._run)), (self.size, len(self.free)))
+        return sparse.csr_array(matrix) @ directions
+
+    def diagonal(self, entries: Array) -> Array:
+        return self._sums(self._shares**2 * entries[self._members])
+
+    def flow(self, need: Array) -> Array:
+        """What each entry passes on to the next of its run. A run's total is rounding, which its entries share."""
+        own, flow = need[self._members], np.zeros(self.size)
+        own -= self._sums(own)[self._run] * self._shares**2
+        sums = np.append(0.0, np.cumsum(own))
+        flow[self._members] = sums[1:] - sums[self._starts][self._run]
+        flow[self._members[self._starts - 1]] = 0.0
+        return flow
 
 
 class BandedBasis(Basis):

@@ -5,7 +5,7 @@ import numpy as np
 from ..arrays import Array
 from ..functions import Face
 from ..functions.base import Crossings
-from .maps import Stencil
+from .maps import Difference, Stencil
 from .problem import Block
 
 
@@ -36,7 +36,8 @@ def thinned(crossings: Crossings, seed: int) -> Crossings:
 def peaks(block: Block, face: Face, du: Array, releases: Crossings) -> Crossings:
     """The multipliers of differences vary smoothly, so a whole stretch overshoots where one kink is missing."""
     rows, fractions = releases
-    if rows.size < 2 or type(block.D) is not Stencil or block.function.tails or not block.function.separable:
+    is_smooth = type(block.D) in (Stencil, Difference) and block.function.separable and not block.function.tails
+    if rows.size < 2 or not is_smooth:
         return releases
     excess, apart = (1 - fractions) * np.abs(du[rows] / (face.u[rows] + du[rows])), np.diff(rows) > 1
     rising = np.diff(excess) > 0

@@ -15,7 +15,7 @@ from scipy.sparse.linalg import LinearOperator, cg, splu
 
 from ..arrays import EPS, Array, Matrix, norm
 from ..functions.curvature import Curvature
-from .basis import BandedBasis, Basis
+from .basis import Basis, RunBasis
 from .maps import Dense, Map, Selection
 
 REGULARISATION = 1e-11
@@ -38,21 +38,23 @@ def _lu(matrix: Array) -> Callable[[Array], Array]:
     return lambda right: lapack.dgetrs(factors, order, right)[0]
 
 
-def _is_diagonal(D: Map, curvature: Curvature, basis: Basis) -> bool:
-    return isinstance(D, Selection) and curvature.fold is None and not isinstance(basis, BandedBasis)
+def is_diagonal(D: Map, curvature: Curvature, basis: Basis) -> bool:
+    if not isinstance(D, Selection) or curvature.fold is not None:
+        return False
+    return type(basis) is Basis or isinstance(basis, RunBasis) and curvature.groups is None
 
 
 def _diagonal_parts(D: Map, curvature: Curvature, basis: Basis) -> tuple[Array, Array | None]:
     """The diagonal Λ and the rows W with DᵀHD = Λ − WᵀW, for a selection D."""
     assert isinstance(D, Selection)
     columns, values = D.columns[: curvature.rows], D.values[: curvature.rows]
-    diagonal = np.bincount(columns, curvature.height * values**2, basis.size)[basis.free]
+    diagonal = basis.diagonal(np.bincount(columns, curvature.height * values**2, basis.size))
     if curvature.direction is None:
         return diagonal, None
-    entries = np.sqrt(curvature.height) * curvature.direction * values
+    along = np.sqrt(curvature.height) * curvature.direction
     if curvature.groups is None:
-        return diagonal, np.bincount(columns, entries, basis.size)[basis.free][None]
-    position = np.full(basis.size, -1)
+        return diagonal, basis.pull(D, np.append(along, np.zeros(D.shape[0] - curvature.rows)))[None]
+    entries, position = along * values, np.full(basis.size, -1)
     position[basis.free] = np.arange(len(basis.free))
     rows = ((entries != 0) & (position[columns] >= 0)).nonzero()[0]
     labels = curvature.groups.labels[rows]
@@ -66,7 +68,7 @@ def _hessian(curved: Curved, basis: Basis) -> Array:
     k, H = len(basis.free), None
     diagonal, flat = np.zeros(k), []
     for D, curvature in curved:
-        if _is_diagonal(D, curvature, basis):
+        if is_diagonal(D, curvature, basis):
             entries, W = _diagonal_parts(D, curvature, basis)
             diagonal += entries
             flat += [] if W is None else [W]
@@ -98,7 +100,7 @@ def dense_solver(curved: Curved, basis: Basis, E: Array) -> Solver:
     k = len(basis.free)
     if len(E) > 2 * k + 50:
         return _compressed_solver(curved, basis, E)
-    full_rows = len(E) + sum(curvature.rows for D, curvature in curved if not _is_diagonal(D, curvature, basis))
+    full_rows = len(E) + sum(curvature.rows for D, curvature in curved if not is_diagonal(D, curvature, basis))
     groups = sum(k * len(c.groups.sizes) // c.rows for _, c in curved if c.groups)  # each active one is a row too
     if k > 2 * (full_rows + groups) + 50:
         return _low_rank_solver(curved, basis, E)
@@ -154,7 +156,7 @@ def _low_rank_solver(curved: Curved, basis: Basis, E: Array) -> Solver:
     k = len(basis.free)
     diagonal, stack = np.zeros(k), [(E, 0.0)]
     for D, curvature in curved:
-        if _is_diagonal(D, curvature, basis):
+        if is_diagonal(D, curvature, basis):
             entries, W = _diagonal_parts(D, curvature, basis)
             diagonal += entries
             stack += [] if W is None else [(W, -1.0)]
@@ -200,7 +202,7 @@ def _augmented(
 def iterative_solver(curved: Curved, basis: Basis) -> Solver:
     """Conjugate gradients, for a face with no equations. Further Newton steps mend what is left."""
     k = len(basis.free)
-    parts = [curvature.sparse_parts(sparse.csr_array(D.matrix)[:, basis.free]) for D, curvature in curved]
+    parts = [curvature.sparse_parts(basis.sparse(D.matrix)) for D, curvature in curved]
     L, W = (sparse.vstack(matrices, format="csr") for matrices in zip(*parts, strict=True))
     L, sizes = L[np.diff(L.indptr) > 0], np.maximum(L.power(2).sum(axis=0), REGULARISATION)
     Lt, Wt = L.T.tocsr(), W.T.tocsr()
@@ -212,7 +214,7 @@ def sparse_solver(curved: Curved, basis: Basis, E: Matrix, careful: bool) -> Sol
     k = len(basis.free)
     H, stack = sparse.csr_array((k, k)), [(E, 0.0)]
     for D, curvature in curved:
-        L, W = curvature.sparse_parts(sparse.csr_array(D.matrix)[:, basis.free])
+        L, W = curvature.sparse_parts(basis.sparse(D.matrix))
         counts = np.diff(L.indptr).astype(float)
         if counts @ counts <= 30 * L.nnz or k <= 2000:  # LᵀL stays sparse, or is small
             H = H + L.T @ L

@@ -95,6 +95,31 @@ class Stencil(Map):
         return np.einsum("ik,ikj->ij", values[rows], Z[columns[rows]])
 
 
+class Difference(Stencil):
+    """Row i is first[i]·x[i] + second[i]·x[i + 1]: the difference of two neighbours, each in its own unit."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        super().__init__(matrix)
+        self.first, self.second = matrix.data[::2].copy(), matrix.data[1::2].copy()
+
+    @cached_property
+    def flat(self) -> Array:
+        """An x with Dx = 0. The units are powers of two, so it is exact."""
+        flat = np.ones(self.shape[1])
+        flat[1 : self.shape[0] + 1] = np.cumprod(-self.first / self.second)
+        return flat
+
+    def dot(self, x: Array) -> Array:
+        rows = self.shape[0]
+        return self.first * x[:rows] + self.second * x[1 : rows + 1]
+
+    def pull(self, u: Array) -> Array:
+        force = np.zeros(self.shape[1])
+        force[: len(u)] = self.first * u
+        force[1 : len(u) + 1] += self.second * u
+        return force
+
+
 class Selection(Stencil):
     """One entry in each row, or none: row i is values[i]·x[columns[i]]."""
 
@@ -115,6 +140,11 @@ class Selection(Stencil):
     @cached_property
     def repeats(self) -> bool:
         return bool(np.bincount(self.columns[self.values != 0]).max(initial=0) > 1)
+
+    @cached_property
+    def is_one_to_one(self) -> bool:
+        """Whether each row has an entry of its own."""
+        return bool(self.values.all()) and not self.repeats
 
     def dot(self, x: Array) -> Array:
         return x if self.is_identity else self.values * (x if self.is_diagonal else x[self.columns])
@@ -236,6 +266,9 @@ def as_map(matrix: Matrix) -> Map:
             return (WideDense if size > 1.5 * rows and matrix.size > 20_000 else Dense)(matrix)
         matrix = sparse.csr_array(matrix)
     counts = np.diff(matrix.indptr)
+    neighbours = rows and (counts == 2).all() and (matrix.indices == np.arange(1, 2 * rows + 1) // 2).all()
+    if neighbours and matrix.data.all() and (matrix.data[::2] == -matrix.data[1::2]).all():
+        return Difference(matrix)
     if counts.max(initial=0) > 1:
         return (Stencil if counts.max() <= WIDEST_STENCIL else Map)(matrix)
     columns, values = np.zeros(rows, dtype=np.intp), np.zeros(rows)

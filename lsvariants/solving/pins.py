@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ..arrays import Array, Matrix
+from ..functions import Face
 from .basis import Basis
 from .maps import Map, Stencil
 
@@ -111,3 +112,16 @@ class Tangent(Pins):
 
     def table(self) -> None:
         return None
+
+
+def equations_of(k: int, D: Map, face: Face) -> list[Pins]:
+    """All the pins of block number k on this face."""
+    rows = face.pinned
+    pins: list[Pins] = []
+    if face.tied is not None:
+        pins.append(Ties(k, D, rows[1:], face.tied[1:], rows[:-1], face.tied[:-1]))
+    elif rows.size:
+        pins.append(Pins(k, D, rows))
+    if face.normal is not None:
+        pins.append(Tangent(k, D, np.array([D.shape[0] - 1]), face.normal))
+    return pins

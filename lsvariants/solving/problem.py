@@ -1,6 +1,6 @@
 """A problem with numbers for everything: minimise Σ weight·φ(Dx − c)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -59,6 +59,17 @@ class Point:
     x: Array
     z: list[Array]
     u: list[Array]
+
+
+@dataclass(slots=True)
+class Step:
+    """Where pins overlap, their multipliers also decide which rows of a block are `pinned` and `freed` afterwards."""
+
+    x: Array  # where the full step ends
+    dz: list[Array]
+    du: list[Array]
+    pinned: dict[int, Array] = field(default_factory=dict)
+    freed: dict[int, Array] = field(default_factory=dict)
 
 
 @dataclass(slots=True, eq=False)

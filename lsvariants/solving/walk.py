@@ -6,11 +6,11 @@ import numpy as np
 
 from ..arrays import EPS, NO_ROWS, Array, largest
 from ..functions import Face
-from ..functions.base import NO_CROSSINGS
+from ..functions.base import NO_CROSSINGS, Crossings
 from . import choosing
 from .certify import Certificate, certify, vanishes
-from .newton import NewtonSystem, Step
-from .problem import PRIMAL_ROUNDING, Point, Problem
+from .newton import NewtonSystem
+from .problem import PRIMAL_ROUNDING, Point, Problem, Step
 from .snap import snapped
 
 POLISHED = 3e-13  # the error at which we stop
@@ -40,7 +40,7 @@ class Walk:
         while self.steps < budget and self.rays <= MOST_RAYS:
             self.steps += 1
             try:
-                system = system or NewtonSystem(self.problem, self.faces, self.x, self.careful)
+                system = system or NewtonSystem(self.problem, self.faces, self.x, self.steady, self.careful)
                 step = system.step(self.x, self.faces)
             except (np.linalg.LinAlgError, RuntimeError):  # a singular factor, or one that is not finite
                 break
@@ -94,12 +94,13 @@ class Walk:
         if not any_hit and self._fits_exactly(step):
             step.du = [-face.u for face in faces]
         elif self.steady or not any_hit:  # a bold walk drops what has the wrong sign before it adds anything
-            system.complete(step)
             force = self.problem.data_force([face.u for face in faces]) or max(largest(face.u) for face in faces)
+            system.elimination.balance(step, faces, 8 * EPS * force, self._room(system))
             releases = [face.releases(du, 8 * EPS * force) for face, du in zip(faces, step.du, strict=True)]
         changed = any_hit or any(limits.size for limits, _ in releases)
         if changed and not steady and system.pins:
             steady = max(map(largest, step.du)) > ENDLESS * (1 + max(largest(face.u) for face in faces))
+        steady &= not step.freed
         self.rays += steady and not self.steady
         if changed and steady:
             fraction = min(float(fractions.min()) for limits, fractions in hits + releases if limits.size)
@@ -121,10 +122,12 @@ class Walk:
                 hits = [choosing.thinned(limits, self.steps) for limits in hits]
         self.x = step.x
         self.faces = [
-            face.moved(dz, du, hit[0], released[0])
-            for face, dz, du, hit, released in zip(faces, step.dz, step.du, hits, releases, strict=True)
+            face.moved(
+                step.dz[k], step.du[k], _joined(hits[k], step.pinned.get(k)), _joined(releases[k], step.freed.get(k))
+            )
+            for k, face in enumerate(faces)
         ]
-        return changed
+        return changed or bool(step.freed)
 
     def _room(self, system: NewtonSystem) -> int:
         """How many pins to release at once. A face with more unknowns than data has no optimum."""
@@ -153,3 +156,7 @@ class Walk:
         faces = [face.moved(0 * face.z, 0 * face.u, hit, NO_ROWS) for face, hit in zip(self.faces, near, strict=True)]
         tidy = Walk(self.problem, self.x, faces, steady=False, careful=self.careful).run(4)
         return tidy if tidy.settled else self
+
+
+def _joined(crossings: Crossings, rows: Array | None) -> Array:
+    return crossings[0] if rows is None else np.concatenate([crossings[0], rows])
