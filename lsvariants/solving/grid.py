@@ -19,6 +19,7 @@ from .sweep import solve_point
 
 SPAN = 1e-3  # from the first value to the last
 NEARLY = 0.01  # of its whole journey is what x has left where it has "nearly stopped"
+USELESS = 1e-3  # the error of a probe that tells nothing
 
 
 def default_grid(engine: Engine, name: str, role: Role, values: Values, points: int) -> Array:
@@ -79,6 +80,8 @@ def strength_range(engine: Engine, name: str, values: Values) -> tuple[float, fl
     n, exact = engine.formulation.data.n, unit.is_exact
     huge = weakest * 100 * np.sqrt(unit.size)
     while huge < strongest * (1e7 if exact else 1e3) and any(at(huge / 10).point.z[k].any() for k in scaled):
+        if max(at(huge * factor).certificate.error for factor in (10, 100)) > USELESS:
+            break
         huge *= 100
     end = at(huge)
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Array, largest, power_of_two
+from ..builder import FAR
 from .maps import Dense, Map
 from .problem import Point, Problem, row_units
 
@@ -30,6 +31,10 @@ class Frame:
             (largest(b.function.nearest_multiplier(u, b.weight)) for b, _, u in pairs if b.fits_data),
             default=0.0,
         )
+        # A weight that the solver saw tamed, and used to the full, is no exact penalty: it rules the objective.
+        for block, _, u in pairs:
+            if block.function.degree == 1 and not block.function.is_constraint and largest(u) > FAR / 2:
+                force = max(force, float(np.max(block.weight)) / 10)
         self.value_unit = float(power_of_two(self.radius * max(force, 1e-2 * self.radius))) if force else self.radius
         self.T = self._whitening() if whiten else None
         self.units, blocks = [], []

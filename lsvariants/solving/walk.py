@@ -76,7 +76,7 @@ class Walk:
         return self
 
     def _certified(self) -> bool:
-        self.x = snapped(self.problem, self.faces, self.x)
+        self.x = snapped(self.problem, self.faces, self.x, holds_met=self.steps > 0)
         self.best, previous = self.point(), self.certificate.error
         self.certificate = certify(self.problem, self.best, quick=True)
         error = self.certificate.error
@@ -146,16 +146,24 @@ class Walk:
 
     def tidied(self) -> "Walk":
         """This walk or, if it still certifies, one with everything pinned that is within rounding of a kink."""
+        if (pinned := self._with_near_kinks()) is None:
+            return self
+        tidy = pinned if pinned.run(4).settled else self
+        # Exactly at a knot the steps free the same rows again. Rounding x alone keeps the multipliers that certify.
+        if (rounded := tidy._with_near_kinks()) is not None and rounded._certified():
+            return rounded
+        return tidy
+
+    def _with_near_kinks(self) -> "Walk | None":
         margin = -1e-12 * max(largest(self.x), 1.0)
         near = [
-            NO_ROWS if block.fits_data else face.hits(np.zeros(len(rows)), margin * rows)[0]
+            NO_ROWS if block.fits_data else face.hits(block.z(self.x) - face.z, margin * rows)[0]
             for block, face, rows in zip(self.problem.blocks, self.faces, self.unit_rows, strict=True)
         ]
         if not any(limits.size for limits in near):
-            return self
+            return None
         faces = [face.moved(0 * face.z, 0 * face.u, hit, NO_ROWS) for face, hit in zip(self.faces, near, strict=True)]
-        tidy = Walk(self.problem, self.x, faces, steady=False, careful=self.careful).run(4)
-        return tidy if tidy.settled else self
+        return Walk(self.problem, self.x, faces, steady=False, careful=self.careful)
 
 
 def _joined(crossings: Crossings, rows: Array | None) -> Array:
