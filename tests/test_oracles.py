@@ -137,3 +137,12 @@ def test_a_matrix_of_several_chunks_with_new_right_hand_sides():
     np.testing.assert_allclose(
         np.column_stack([path.x, path.intercept]), np.linalg.lstsq(with_ones, Y.T)[0].T, rtol=1e-8
     )
+
+
+@pytest.mark.parametrize("gamma", [1e10, 1e12])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_heavy_penalty_that_a_constraint_keeps_from_zero_reaches_its_least_value(gamma, seed):
+    B, z = data(20, 8, seed)
+    B, weights = B * np.geomspace(1e-3, 1e3, 8), np.random.default_rng(seed).uniform(1, 3, 8)
+    fit = ls.Model(B, z, penalties=[ls.L1(gamma, weights=weights)], constraints=[ls.Simplex(2.0)]).solve()
+    np.testing.assert_array_equal(fit.support, [weights.argmin()])
