@@ -95,3 +95,15 @@ def test_groups_that_are_fused_to_zero_vanish_exactly(seed):
     groups = ls.GroupLasso(0.4, np.arange(50) // 2, name="groups")
     X = ls.Model(None, signal, penalties=[ls.TotalVariation(), groups]).sweep(points=15).x
     assert (X == 0).any() and np.abs(X[X != 0]).min() > 1e-13
+
+
+@pytest.mark.parametrize("gamma", [0.3, 5.0, 300.0])
+def test_a_long_signal_needs_no_solver_and_meets_its_optimality_conditions(gamma):
+    rng = np.random.default_rng(0)
+    signal = np.repeat(rng.standard_normal(40), 500) + 0.5 * rng.standard_normal(20_000)
+    fit = ls.total_variation(None, signal, gamma).solve()
+    tension, jumps = np.cumsum(fit.x - signal) / gamma, np.sign(np.diff(fit.x, append=fit.x[-1]))
+    assert fit.solver == "continuation" and np.abs(tension).max() <= 1 + 1e-9 and abs(tension[-1]) <= 1e-9
+    np.testing.assert_allclose(tension[jumps != 0], jumps[jumps != 0], rtol=1e-9)
+    named = ls.total_variation(None, signal, gamma).solve(solver="CLARABEL")
+    assert named.solver == "CLARABEL" and named.objective == pytest.approx(fit.objective, rel=1e-12)

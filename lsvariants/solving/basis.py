@@ -7,9 +7,9 @@ differences the entries that remain are then the knots, and the directions are h
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
 
 from ..arrays import Array, Matrix
+from .factors import Band
 from .maps import ALL, Dense, Map
 
 
@@ -93,13 +93,13 @@ class BandedBasis(Basis):
         taken = held.copy()
         taken[pivots] = True
         super().__init__((~taken).nonzero()[0], len(held))
-        depths, used = pivots[:, None] - columns, values != 0
-        self._below, self._above = max(depths.max(), 0), max(-depths.min(), 0)
-        band = np.zeros((2 * self._below + self._above + 1, self.size), order="F")
-        band[self._below + self._above] = 1.0
-        band[self._below + self._above + depths[used], columns[used]] = values[used]
-        self._factors, self._order, singular = lapack.dgbtrf(band, self._below, self._above, overwrite_ab=True)
-        self.is_valid, self.Z = not singular, np.zeros((self.size, len(self.free)), order="F")
+        used, is_plain = values != 0, np.ones(self.size, dtype=bool)
+        is_plain[pivots] = False
+        plain = is_plain.nonzero()[0]
+        depths, at = np.append((pivots[:, None] - columns)[used], 0 * plain), np.append(columns[used], plain)
+        band = Band(depths, at, np.append(values[used], np.ones(len(plain))), self.size)
+        self.solve, self.is_valid = band.solve, not band.is_singular
+        self.Z = np.zeros((self.size, len(self.free)), order="F")
         count = len(self.free)
         if not (count and self.is_valid):
             return
@@ -115,9 +115,6 @@ class BandedBasis(Basis):
             self.Z[self.free, np.arange(count)] = 1.0
             self.Z = self.solve(self.Z)
             self.Z /= np.sqrt(np.einsum("ij,ij->j", self.Z, self.Z))
-
-    def solve(self, right: Array, transposed: bool = False) -> Array:
-        return lapack.dgbtrs(self._factors, self._below, self._above, right, self._order, trans=transposed)[0]
 
     def expand(self, step: Array) -> Array:
         return self.Z @ step

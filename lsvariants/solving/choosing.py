@@ -5,7 +5,7 @@ import numpy as np
 from ..arrays import Array
 from ..functions import Face
 from ..functions.base import Crossings
-from .maps import Difference, Stencil
+from .maps import Selection, Stencil
 from .problem import Block
 
 
@@ -33,12 +33,23 @@ def thinned(crossings: Crossings, seed: int) -> Crossings:
     return _only(crossings, kept)
 
 
-def peaks(block: Block, face: Face, du: Array, releases: Crossings) -> Crossings:
-    """The multipliers of differences vary smoothly, so a whole stretch overshoots where one kink is missing."""
-    rows, fractions = releases
-    is_smooth = type(block.D) in (Stencil, Difference) and block.function.separable and not block.function.tails
-    if rows.size < 2 or not is_smooth:
+def peaks(block: Block, face: Face, du: Array, releases: Crossings, x_units: Array) -> Crossings:
+    """The multipliers of differences vary smoothly, so a whole stretch overshoots where one kink is missing.
+
+    Take the worst row of each sign between two kinks: a taut string is sure to bend there.
+    """
+    (rows, fractions), D, function = releases, block.D, block.function
+    if (
+        rows.size < 2
+        or not isinstance(D, Stencil)
+        or isinstance(D, Selection)
+        or not function.separable
+        or function.tails
+    ):
         return releases
-    excess, apart = (1 - fractions) * np.abs(du[rows] / (face.u[rows] + du[rows])), np.diff(rows) > 1
-    rising = np.diff(excess) > 0
-    return _only(releases, np.append(True, apart | rising) & np.append(apart | ~rising, True))
+    columns, values = (array[rows, 0] for array in D.table)
+    excess = (1 - fractions) * np.abs(du[rows] * values / x_units[columns])
+    stretch = 2 * (rows - np.searchsorted(face.pinned, rows)) + (du[rows] > 0)
+    worst = np.zeros(stretch.max() + 1)
+    np.maximum.at(worst, stretch, excess)
+    return _only(releases, excess == worst[stretch])

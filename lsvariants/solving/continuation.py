@@ -4,7 +4,7 @@ import numpy as np
 
 from ..terms.pieces import Values
 from .outcome import Outcome
-from .polish import BOLD_STEPS, LARGE, Polished, polish, steps_worth_a_solve
+from .polish import BOLD_STEPS, LARGE, Polished, is_a_long_line, polish, steps_worth_a_solve
 from .problem import Point, Problem
 
 
@@ -33,7 +33,7 @@ class Continuation:
         if not self._carrying.is_due():
             return None
         budget, result = steps_worth_a_solve(problem), None
-        if not history and problem.size > LARGE:  # x = 0 is close to the start of a path, or else no help
+        if not history and problem.size > LARGE and not is_a_long_line(problem):  # x = 0 helps only near a path's start
             budget //= 4
         bold = self._bold.is_due()
         if (

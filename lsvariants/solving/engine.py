@@ -16,7 +16,7 @@ from .conic import Compiled, Reply, Request, is_infeasible
 from .continuation import Continuation, reweighted
 from .degenerate import LeastNorm, without_idle_entries
 from .outcome import Outcome
-from .polish import BOLD_STEPS, LARGE, Polished, patience, polish
+from .polish import BOLD_STEPS, LARGE, Polished, is_a_long_line, patience, polish
 from .problem import Problem
 from .reframe import Frame
 from .scaling import Scaling
@@ -52,6 +52,7 @@ class Run:
 
     def solve(self, values: Values, carry: bool) -> Outcome:
         problem, settings, outcome = self.engine.scaling.problem(values), self.settings, None
+        carry = carry or not settings.solver_options and settings.reduce and is_a_long_line(problem)
         if carry and settings.solver is None and settings.polish and problem.is_exact:
             outcome = _outcome(problem, values, self._continuation.carried(problem, values, self.history), CONTINUATION)
         if outcome is None or outcome.certificate.error > settings.tolerance:

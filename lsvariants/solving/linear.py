@@ -11,11 +11,12 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
-from scipy.sparse.linalg import LinearOperator, cg, splu
+from scipy.sparse.linalg import LinearOperator, cg
 
 from ..arrays import EPS, Array, Matrix, norm
 from ..functions.curvature import Curvature
 from .basis import Basis, RunBasis
+from .factors import dense_inverse, sparse_inverse
 from .maps import Dense, Map, Selection
 
 REGULARISATION = 1e-11
@@ -31,11 +32,6 @@ def _refined(apply: Callable[[Array], Array], invert: Callable[[Array], Array], 
     for _ in range(times):
         solution += invert(right - apply(solution))
     return solution
-
-
-def _lu(matrix: Array) -> Callable[[Array], Array]:
-    factors, order, _ = lapack.dgetrf(matrix.T, overwrite_a=True)
-    return lambda right: lapack.dgetrs(factors, order, right)[0]
 
 
 def is_diagonal(D: Map, curvature: Curvature, basis: Basis) -> bool:
@@ -123,7 +119,7 @@ def dense_solver(curved: Curved, basis: Basis, E: Array) -> Solver:
     diagonal = shifted.reshape(-1)[:: len(K) + 1]
     diagonal[:k] += REGULARISATION
     diagonal[k:] -= REGULARISATION
-    invert = _lu(shifted)
+    invert = dense_inverse(shifted)
 
     def solve(g: Array, e: Array) -> tuple[Array, Array]:
         solution = units * _refined(K.dot, invert, units * np.concatenate([-g, e]))
@@ -175,7 +171,7 @@ def _low_rank_solver(curved: Curved, basis: Basis, E: Array) -> Solver:
     capacitance.reshape(-1)[:: len(U) + 1] += C + (C == 0) * np.maximum(
         REGULARISATION * sizes, 10 * EPS * capacitance.diagonal()
     )
-    invert_small = _lu(capacitance)
+    invert_small = dense_inverse(capacitance)
 
     def apply(v: Array) -> Array:
         return np.concatenate([diagonal * v[:k] + v[k:] @ U, U @ v[:k] - C * v[k:]])
@@ -226,18 +222,13 @@ def sparse_solver(curved: Curved, basis: Basis, E: Matrix, careful: bool) -> Sol
     K = sparse.block_array([[H, U.T], [U, sparse.diags_array(-C)]], format="csc")
     # Pins that end in different columns are independent, and a long stretch of them is too
     # ill-conditioned to bear any regularisation.
-    last = E.sorted_indices().indices[E.indptr[1:] - 1] if np.diff(E.indptr).all() else np.zeros(2)
-    independent = len(np.unique(last)) == len(last)
+    last = E.sorted_indices().indices[E.indptr[1:] - 1] if np.diff(E.indptr).all() else [0, 0]
+    independent = np.bincount(last).max(initial=0) <= 1
     definite = bool((H.diagonal() > 0).all() and (C >= 0).all() and not careful and (not independent or not E.shape[0]))
     slight = 1e-15 if careful else REGULARISATION
     on_pins = 0.0 if independent else 1e-9 if definite else slight
     shifted = K + sparse.diags_array(np.append(slight * np.maximum(H.diagonal(), 1.0), -on_pins * (C == 0)))
-    if K.shape[0] <= 6000 and K.nnz > 20 * K.shape[0]:  # the factors would fill in anyway
-        invert = _lu(shifted.toarray())
-    elif definite:
-        invert = splu(shifted.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve
-    else:
-        invert = splu(shifted.tocsc()).solve
+    invert = sparse_inverse(shifted.tocsc(), definite)
     return _augmented(K.dot, invert, k, K.shape[0], refinements=2)
 
 

@@ -12,8 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array, largest
-from ..functions import Face
+from ..functions import Face, HalfSquare
 from .certify import Certificate, certify
+from .maps import Difference, Selection
 from .problem import Block, Point, Problem
 from .walk import Walk
 
@@ -75,8 +76,20 @@ def _is_large_and_sparse(problem: Problem) -> bool:
     return problem.size > LARGE and problem.entries < 50 * problem.size
 
 
+def is_a_long_line(problem: Problem) -> bool:
+    """Whether a Newton step is only a few passes over x, so that a walk from zero is far ahead of a conic solve."""
+    if problem.size <= LARGE:
+        return False
+    maps = [type(block.D) for block in problem.blocks]
+    is_line = set(maps) <= {Selection, Difference} and maps.count(Difference) <= 1
+    row_by_row = all(block.function.separable and not block.function.tails for block in problem.blocks)
+    return is_line and row_by_row and isinstance(problem.blocks[0].function, HalfSquare)
+
+
 def steps_worth_a_solve(problem: Problem) -> int:
     """About as many Newton steps as cost what a conic solve does."""
+    if is_a_long_line(problem):
+        return 2 * BOLD_STEPS
     return 30 if _is_large_and_sparse(problem) else min(40 + problem.entries // 150, 3000)
 
 

@@ -115,7 +115,8 @@ class Walk:
             )
         elif changed:
             releases = [
-                choosing.peaks(*each) for each in zip(self.problem.blocks, faces, step.du, releases, strict=True)
+                choosing.peaks(*each, self.problem.x_units)
+                for each in zip(self.problem.blocks, faces, step.du, releases, strict=True)
             ]
             releases = [choosing.earliest(limits, self._room(system)) for limits in releases]
             if self.steps > SURE_STEPS:
