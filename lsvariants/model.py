@@ -19,7 +19,6 @@ from .parallel import checked_jobs, sweep_in_parallel
 from .results import Path, Solution
 from .solving.conic import known_solver
 from .solving.engine import Engine, Run, Settings
-from .solving.outcome import Outcome
 from .solving.report import solutions
 from .solving.sweep import solve_point, sweep
 from .solving.threads import one_blas_thread
@@ -78,7 +77,7 @@ class Model:
         self.formulation = Formulation.of(data, self.loss, self.uncertainty, others)
         self.partial_path: Path | None = None
         self._engines: dict[bool, Engine] = {}
-        self._last: Outcome | None = None
+        self._last_run: Run | None = None  # which a slider continues
         self._lock = RLock()
 
     @classmethod
@@ -206,10 +205,10 @@ class Model:
         values = self.complete_values(**parameters)
         with self.engine(reduce) as engine:
             is_default = solver is None and not solver_options and polish and reduce
-            last, self._last = self._last, None
-            carry = is_default and last is not None and _is_nudge(last.values, values)
-            outcome = solve_point(Run(engine, settings, last if carry else None), values, carry)
-            self._last = outcome if is_default else None
+            last, self._last_run = self._last_run, None
+            run = last if last and last.settings == settings and last.is_near(values) else Run(engine, settings)
+            outcome = solve_point(run, values, carry=run is last)
+            self._last_run = run if is_default else None
             return solutions(engine.scaling, [outcome])[0]
 
     def sweep(
@@ -321,13 +320,3 @@ def _settings(solver: Any, options: Any, polish: Any, reduce: Any, tolerance: An
     return Settings(
         solver, dict(options or {}), inputs.flag(polish, "polish"), inputs.flag(reduce, "reduce"), tolerance
     )
-
-
-def _is_nudge(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
-    """Whether the parameters moved, but only as a slider moves them."""
-    moved = [(old[name], value) for name, value in new.items() if value is not old[name]]
-    if not all(
-        isinstance(a, float) and isinstance(b, float) and a < 2 * b < 4 * a or np.array_equal(a, b) for a, b in moved
-    ):
-        return False
-    return any(isinstance(a, float) and a != b for a, b in moved)

@@ -10,6 +10,7 @@ from ..builder import Numbers, SolverProblem
 from ..results import brief
 from ..solving.engine import Engine
 from ..solving.problem import Problem
+from ..solving.triangular import Triangular
 from ..solving.working_set import WorkingSet
 from .statement import Text
 
@@ -26,6 +27,9 @@ def summary(engine: Engine, values: Mapping[str, Any], reduce: bool) -> Text:
             f"{_rows(problem)} rows, and grows until the rest are seen not to matter"
         )
         problem = part
+    if reduce and (triangular := Triangular(problem)).rotations:
+        reductions.append("the loss's dense matrix is rotated to triangular form")
+        problem = triangular.problem
     built = SolverProblem(Numbers(problem.blocks))
     conic = built.problem.get_problem_data(cp.CLARABEL, solver_opts={})[0]
     rows, columns = conic["A"].shape

@@ -109,7 +109,8 @@ class Function:
 
     def typical(self, unit: Weight, weight: Weight, rows: int) -> float:
         """What a typical row adds to the value, where the rows are of size `unit`."""
-        return float(np.median(unit) ** self.degree * np.mean(weight))
+        size = np.median(unit) if isinstance(unit, np.ndarray) else unit
+        return float(size**self.degree * (weight.mean() if isinstance(weight, np.ndarray) else weight))
 
     def tamed(self, c: Array, weight: Weight, far: float) -> tuple[Array, Weight]:
         """An offset and a weight of moderate size that leave a moderate solution unchanged."""

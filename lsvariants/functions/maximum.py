@@ -78,7 +78,7 @@ class _Ties(Face):
         rise, room = self._rise(dz), self.level + slack
         margin = np.concatenate([room - self.z, room + self.z, [self.level + at(slack, self.pinned[0]) / 2]])
         rate = np.concatenate([rise - dz, rise + dz, [rise]])
-        rate[self.pinned] = rate[self.pinned + len(dz)] = 0.0
+        margin[self.pinned] = margin[self.pinned + len(dz)] = np.inf
         return crossings(margin, rate)
 
     def releases(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..arrays import Weight
 from ..terms.pieces import Values
 from .outcome import Outcome
 from .polish import BOLD_STEPS, LARGE, Polished, is_a_long_line, polish, steps_worth_a_solve
@@ -28,13 +29,20 @@ class Continuation:
         self._carrying, self._bold, self._guessing = _Backoff(), _Backoff(), _Backoff()
         self._was_bold = False  # a line through the last points is no guide where they needed the steady gait
 
-    def carried(self, problem: Problem, values: Values, history: list[Outcome]) -> Polished | None:
-        """The solution, from the last ones in `history` or from x = 0; None if a conic solve would be cheaper."""
+    def carried(
+        self, problem: Problem, values: Values, history: list[Outcome], briefly: bool = False
+    ) -> Polished | None:
+        """The solution, from the last ones in `history` or from x = 0; None if a conic solve would be cheaper.
+
+        `briefly` is for where a solve on a working set is all that it saves.
+        """
         if not self._carrying.is_due():
             return None
         budget, result = steps_worth_a_solve(problem), None
         if not history and problem.size > LARGE and not is_a_long_line(problem):  # x = 0 helps only near a path's start
             budget //= 4
+        if briefly:
+            budget = min(budget, BOLD_STEPS // 2 if history else 2 * BOLD_STEPS)
         bold = self._bold.is_due()
         if (
             bold
@@ -46,7 +54,8 @@ class Continuation:
             self._guessing.record(result is not None and result.settled and result.steps <= 6)
         if result is None or not result.settled:
             start = reweighted(history[-1], problem) if history else problem.point(np.zeros(problem.size))
-            result = polish(problem, start, budget, gaits=(False, True) if bold else (True,))
+            gaits = (False,) if briefly and not history else (False, True) if bold else (True,)
+            result = polish(problem, start, budget, gaits=gaits)
         settled = result is not None and result.settled
         self._was_bold = result is not None and result.settled and not result.steady
         if bold:
@@ -66,21 +75,26 @@ def reweighted(last: Outcome, problem: Problem) -> Point:
     return Point(last.point.x, last.point.z, multipliers)
 
 
+def moved_names(old: Values, new: Values) -> list[str]:
+    def differ(a: Weight, b: Weight) -> bool:
+        return a != b if isinstance(a, float) and isinstance(b, float) else not np.array_equal(a, b)
+
+    return [name for name, value in new.items() if value is not old[name] and differ(old[name], value)]
+
+
 def _extrapolated(values: Values, history: list[Outcome]) -> Point | None:
     """The line through the last two points, where one number has moved evenly. It foresees most changes of face."""
     # On that line an entry can overtake the ties of an ∞-norm, which would dissolve them all.
     if len(history) < 2 or any(block.function.uses_few_rows for block in history[-1].problem.blocks):
         return None
     before, last = history[-2:]
-    moved = [name for name, value in values.items() if not (value is last.values[name] is before.values[name])]
-    if len(moved) != 1 or not all(isinstance(each[moved[0]], float) for each in (values, last.values, before.values)):
+    moved = moved_names(last.values, values)
+    if len(moved) != 1 or moved != moved_names(before.values, last.values):
         return None
     new, old, older = (each[moved[0]] for each in (values, last.values, before.values))
-    if (
-        old == older
-        or not 0 < (t := (new - old) / (old - older)) < 2
-        or before.problem.x_units[0] != last.problem.x_units[0]
-    ):
+    if not all(isinstance(value, float) for value in (new, old, older)):
+        return None
+    if not -2 < (t := (new - old) / (old - older)) < 2 or before.problem.x_units[0] != last.problem.x_units[0]:
         return None
     a, b = before.point, last.point
     z, u = ([q + t * (q - p) for p, q in zip(*pair, strict=True)] for pair in ((a.z, b.z), (a.u, b.u)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from math import inf
 from typing import Any
 
@@ -13,14 +14,14 @@ from ..formulation import Formulation
 from ..terms.pieces import Values
 from .certify import certify
 from .conic import Compiled, Reply, Request, is_infeasible
-from .continuation import Continuation, reweighted
+from .continuation import Continuation, moved_names
 from .degenerate import LeastNorm, without_idle_entries
 from .outcome import Outcome
-from .polish import BOLD_STEPS, LARGE, Polished, is_a_long_line, patience, polish
+from .polish import LARGE, Polished, is_a_long_line, patience, polish
 from .problem import Problem
+from .reducing import FROM_ZERO, Reducing
 from .reframe import Frame
 from .scaling import Scaling
-from .working_set import WorkingSet
 
 CONTINUATION = "continuation"
 
@@ -43,12 +44,21 @@ class Engine:
 
 
 class Run:
-    """One call of `solve` or `sweep`. Whatever a point learns from the last one lives here, and ends with it."""
+    """A sweep, a solve or a slider's solves. What a point learns from the last ones lives here, and ends with it."""
 
-    def __init__(self, engine: Engine, settings: Settings, last: Outcome | None = None) -> None:
-        self.engine, self.settings, self.history = engine, settings, [] if last is None else [last]
-        self.working_set: WorkingSet | None = None
+    def __init__(self, engine: Engine, settings: Settings) -> None:
+        self.engine, self.settings = engine, settings
+        self.history: list[Outcome] = []
+        self._reducing: Reducing | None = None
         self._continuation, self._warm = Continuation(), False
+
+    def is_near(self, values: Values) -> bool:
+        """Whether the parameters have moved since the last point, but only as a slider moves them."""
+        last = self.history[-1].values
+        moves = [(last[name], values[name]) for name in moved_names(last, values)]
+        return bool(moves) and all(
+            isinstance(a, float) and isinstance(b, float) and a < 2 * b < 4 * a for a, b in moves
+        )
 
     def solve(self, values: Values, carry: bool) -> Outcome:
         problem, settings, outcome = self.engine.scaling.problem(values), self.settings, None
@@ -98,7 +108,7 @@ class Run:
         for request, retries in plans:
             if request is not plans[0][0] and polishing:
                 result = polish(problem, origin, patience(problem))
-                yield CONTINUATION, "from zero", _outcome(problem, values, result, CONTINUATION)
+                yield CONTINUATION, FROM_ZERO, _outcome(problem, values, result, CONTINUATION)
             frame = None
             for attempt in range(1 + retries):
                 if attempt:
@@ -113,35 +123,15 @@ class Run:
                         centre, least = candidate.point, candidate.certificate.error
                 elif "infeasible" in reply.status and is_infeasible(problem):
                     raise InfeasibleError("no x meets the constraints")
-                yield request.solver, reply.status, candidate
+                yield candidate.solver if candidate else request.solver, reply.status, candidate
 
     def _first_reply(self, problem: Problem, values: Values, request: Request) -> tuple[Reply, Outcome | None]:
-        """The solver's answer on a working set, grown until it holds all that matters."""
-        if self.settings.reduce and self.working_set is None:
-            self.working_set = WorkingSet(problem)
-        working, first, failures = self.working_set, True, 0
-        while working is not None and working.is_useful:
-            reply = self.engine.compiled.solve(working.restricted(problem), request)
-            if reply.point is None:  # too few columns to meet the constraints, perhaps
-                failures += 1
-                working.renew(problem, working.origin(problem), prune=False)
-                working.is_useful &= failures < 5
-                continue
-            point = working.extended(
-                problem, reply.point, reweighted(self.history[-1], problem) if self.history else None
-            )
-            reply = replace(reply, point=point)
-            if not working.misses_something(problem, point):
-                return reply, None
-            # The polish often finds the few that are missing. A named solver must then solve with them.
-            result = polish(problem, point, BOLD_STEPS // 2, 1.0, gaits=(False,)) if request.polished else None
-            if result is not None and result.settled:
-                if not self.settings.solver or working.holds(result.point):
-                    return reply, _outcome(problem, values, result, request.solver)
-                point = result.point
-            working.renew(problem, point, prune=first and bool(self.history))
-            first = False
-        return self.engine.compiled.solve(problem, request), None
+        if not self.settings.reduce:
+            return self.engine.compiled.solve(problem, request), None
+        self._reducing = self._reducing or Reducing(problem, self.engine.compiled, self.settings.solver is not None)
+        walk = partial(self._continuation.carried, problem, values, self.history, briefly=True)
+        reply, result = self._reducing.reply(problem, request, self.history[-1] if self.history else None, walk)
+        return reply, _outcome(problem, values, result, CONTINUATION if reply.status == FROM_ZERO else request.solver)
 
     def _finished(self, problem: Problem, values: Values, reply: Reply, solver: str, frame: Frame | None) -> Outcome:
         """The solver's point or its polished form, whichever certifies better."""

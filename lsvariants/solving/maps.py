@@ -187,6 +187,7 @@ class Dense(Map):
     def __init__(self, matrix: Array) -> None:
         super().__init__(np.asfortranarray(matrix))
         self._gram: Array | None = None
+        self._triangular: tuple[Array, Dense] | None = None
 
     def dense(self, columns: Array, rows: Any = ALL) -> Array:
         chosen = self.matrix[rows]
@@ -197,6 +198,17 @@ class Dense(Map):
         if self._gram is None:
             self._gram = self.matrix[:rows].T @ self.matrix[:rows]
         return self._gram.take(columns, axis=0).take(columns, axis=1)
+
+    def triangular(self, rows: int) -> "tuple[Array, Dense] | None":
+        """Q of the first `rows` rows, and this matrix with R in their place; None if they are triangular already.
+
+        Where R has fewer rows, one row of zeros follows it.
+        """
+        if self._triangular is None and np.tril(self.matrix[:rows], -1).any():
+            Q, R = np.linalg.qr(self.matrix[:rows])
+            zeros = np.zeros((int(len(R) < rows), self.shape[1]))
+            self._triangular = Q, Dense(np.vstack([R, zeros, self.matrix[rows:]]))
+        return self._triangular
 
     def scaled(self, rows: Weight, columns: Weight) -> Map:
         scaled = self.matrix * columns

@@ -47,7 +47,7 @@ def polish(
         for steady in gaits:
             left = budget - sum(walk.steps for walk in walks)
             walk = Walk(problem, start.x, faces, steady)
-            walks.append(walk.run(left if steady else min(left, BOLD_STEPS)))
+            walks.append(walk.run(left if steady is gaits[-1] else min(left, BOLD_STEPS)))
             if walks[-1].settled:
                 break
         steps, last = sum(walk.steps for walk in walks), walks[-1]

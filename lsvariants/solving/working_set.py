@@ -112,6 +112,11 @@ class WorkingSet:
             solution.x[~self._columns].any() or any(solution.u[k][~rows].any() for k, rows in self._rows.items())
         )
 
+    def is_roomy(self, solution: Point) -> bool:
+        """Whether it has grown far past the columns that a solution uses."""
+        needed = np.count_nonzero(~self._optional | (solution.x != 0))
+        return bool(np.count_nonzero(self._columns) > 1.5 * (needed + FEWEST))
+
     def renew(self, problem: Problem, point: Point, prune: bool) -> None:
         """Add what the point misses, and the runners-up. With `prune`, what it does not use competes again."""
         self._parts, self._misses = [], 1 if prune else self._misses + 1
@@ -122,7 +127,7 @@ class WorkingSet:
         if self._optional.any():
             self._renew_columns(problem, point, prune)
         shares = [chosen.mean() for chosen in (self._columns, *self._rows.values())]
-        self.is_useful = min(shares) < 0.7
+        self.is_useful = min(shares) < 0.8
 
     def _renew_columns(self, problem: Problem, point: Point, prune: bool) -> None:
         included = self._columns.copy()
