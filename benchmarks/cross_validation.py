@@ -1,7 +1,7 @@
 """Time 10-fold, 100-value cross-validation against LassoCV and against a CVXPY loop, at equal accuracy."""
 
 import argparse
-from time import perf_counter
+from functools import partial
 
 import by_hand
 import cvxpy as cp
@@ -9,19 +9,15 @@ import jobs
 import numpy as np
 from sklearn.linear_model import LassoCV
 from sklearn.model_selection import KFold
+from timing import timed
 
 import lsvariants as ls
 
 ACCURACY = 1e-6  # of the error curve
 
 
-def timed(run, *arguments):
-    start = perf_counter()
-    return run(*arguments), perf_counter() - start
-
-
-def main(m, n, count, points):
-    A, y = jobs.data(m, n, seed=0)
+def main(m, n, count, points, seed, distribution):
+    A, y = jobs.data(m, n, seed, distribution)
     folds, start = list(KFold(count, shuffle=True, random_state=0).split(A)), np.abs(A.T @ y).max()
     grid, smooth = start * np.geomspace(1, 0.01, points), 0.05 * start
 
@@ -47,9 +43,9 @@ def main(m, n, count, points):
         ("lasso against LassoCV", ls.lasso(A, y), "gamma", lasso_cv, 10.0 ** -np.arange(4, 13)),
         ("nonnegative fused lasso against a CVXPY loop", fused, "gamma_l1", loop, [1e-8, 1e-10]),
     ]:
-        ours, our_time = timed(lambda model, grids: ls.cross_validate(model, folds, **grids), model, {swept: grid})
+        our_time, ours = timed(partial(ls.cross_validate, model, folds, **{swept: grid}))
         for tol in tolerances:  # the rival gets the loosest tolerance that is accurate enough
-            theirs, their_time = timed(rival, tol)
+            their_time, theirs = timed(partial(rival, tol))
             if (difference := np.abs(theirs / ours.mean_error - 1).max()) <= ACCURACY:
                 break
         times = f"{our_time:.3f} s against {their_time:.3f} s at tolerance {tol:g}"
@@ -59,4 +55,6 @@ def main(m, n, count, points):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tiny", action="store_true", help="only check that the script runs")
-    main(*((20, 16, 3, 5) if parser.parse_args().tiny else (100, 500, 10, 100)))
+    jobs.add_data_options(parser)
+    arguments = parser.parse_args()
+    main(*((20, 16, 3, 5) if arguments.tiny else (100, 500, 10, 100)), arguments.seed, arguments.distribution)

@@ -10,6 +10,11 @@ SIZES = {"small": (100, 20), "tall": (2000, 100), "wide": (100, 500)}
 POINTS = 50
 
 
+def add_data_options(parser):
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--distribution", choices=["gaussian", "student", "uniform"], default="gaussian")
+
+
 def data(m, n, seed, distribution="gaussian"):
     """Neighbouring columns correlate at 0.5, x has a few runs of equal entries, and the noise is a third of Ax."""
     rng = np.random.default_rng(seed)

@@ -2,6 +2,7 @@
 
 import argparse
 
+import jobs
 import scale
 import specialists
 import timing
@@ -12,8 +13,7 @@ PARTS = ["cvxpy", "specialists", "scale"]
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--distribution", choices=["gaussian", "student", "uniform"], default="gaussian")
+    jobs.add_data_options(parser)
     parser.add_argument("--adelie", metavar="PYTHON", help="an interpreter that has adelie installed")
     arguments = parser.parse_args()
     print(timing.environment())

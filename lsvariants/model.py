@@ -86,8 +86,7 @@ class Model:
         model._compose(*parts)
         return model
 
-    def _parts(self) -> dict[str, Any]:
-        values = self.values()
+    def _parts(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return {
             "data": self.data.with_y(values["y"]),
             "loss": self.loss.given(values),
@@ -98,7 +97,7 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A solved cvxpy.Problem does not pickle, so the other side builds its own.
-        return Model._composed, tuple(self._parts().values())
+        return Model._composed, tuple(self._parts(self.values()).values())
 
     def replace(self, **changes: Any) -> "Model":
         """A model with another `loss`, `penalties`, `constraints`, `uncertainty` or `data`.
@@ -106,10 +105,19 @@ class Model:
         >>> ls.lasso(A, y, 1.0).replace(constraints=[ls.Nonnegative()])
         Model(20×5: SquaredLoss(), L1(gamma=1.0), Nonnegative())
         """
-        parts = self._parts()
+        parts = self._parts(self.values())
         if unknown := changes.keys() - parts.keys():
             raise TypeError(f"cannot replace {', '.join(sorted(unknown))}; choose from {', '.join(parts)}")
         return Model._composed(*(parts | changes).values())
+
+    def with_values(self, values: Mapping[str, Any]) -> "Model":
+        """A model of its own whose parameters and y are these, as `values` returns them.
+
+        >>> model = ls.lasso(A, y)
+        >>> model.with_values(model.values(gamma=2))
+        Model(20×5: SquaredLoss(), L1(gamma=2.0))
+        """
+        return Model._composed(*self._parts(values).values())
 
     @cached_property
     def _textbook(self) -> TextbookProblem:

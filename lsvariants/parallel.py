@@ -8,6 +8,7 @@ import numpy as np
 
 from .errors import SolveError
 from .results import Path, Solution
+from .solving.sweep import point_values
 
 if TYPE_CHECKING:
     from .model import Model
@@ -26,17 +27,6 @@ def in_parallel(function: Callable[..., Any], calls: Iterable[tuple[Any, ...]], 
     from joblib import Parallel, delayed
 
     return Parallel(checked_jobs(n_jobs))(delayed(function)(*arguments) for arguments in calls)
-
-
-def with_values(model: "Model", values: Mapping[str, Any]) -> "Model":
-    """A model of its own whose parameters and y have these checked values."""
-    return model.replace(
-        data=model.data.with_y(values["y"]),
-        loss=model.loss.given(values),
-        penalties=[term.given(values) for term in model.penalties],
-        constraints=[term.given(values) for term in model.constraints],
-        uncertainty=model.uncertainty and model.uncertainty.given(values),
-    )
 
 
 def solved_points(
@@ -72,7 +62,7 @@ def sweep_in_parallel(
     split = list(swept)[axis]
     shares = np.array_split(np.arange(shape[axis]), min(effective_n_jobs(checked_jobs(n_jobs)), shape[axis]))
     calls = (
-        (with_values(model, fixed), {**swept, split: [swept[split][i] for i in share]}, settings) for share in shares
+        (model.with_values(fixed), {**swept, split: [swept[split][i] for i in share]}, settings) for share in shares
     )
     positions = np.arange(np.prod(shape)).reshape(shape)
     solved, errors = {}, []
@@ -81,16 +71,10 @@ def sweep_in_parallel(
         solved.update({own[position]: solution for position, solution in found.items()})
         errors += [error] if error else []
     kept = sorted(solved)
-    values = {name: array[kept] for name, array in point_values(swept).items()}
+    values = point_values(swept, kept)
     path = Path(tuple(solved[position] for position in kept), values, (len(kept),) if errors else shape)
     if errors:
         errors[0].path = model.partial_path = path
         errors[0].__notes__ = [f"{len(path)} of {positions.size} points were solved; they are in this error's `path`."]
         raise errors[0]
     return path
-
-
-def point_values(grids: Grids) -> dict[str, Any]:
-    """Each name's value at each point of the product of the grids, the last varying fastest."""
-    indices = np.indices([len(grid) for grid in grids.values()])
-    return {name: np.array(grid)[index.ravel()] for (name, grid), index in zip(grids.items(), indices, strict=True)}

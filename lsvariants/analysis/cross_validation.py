@@ -11,8 +11,9 @@ from .. import inputs
 from ..arrays import Array
 from ..errors import InfeasibleError
 from ..model import Model
-from ..parallel import Grids, in_parallel, point_values, solved_points, with_values
+from ..parallel import Grids, in_parallel, solved_points
 from ..results import Solution, brief
+from ..solving.sweep import point_values
 from .folds import on_rows, splits
 from .strengths import least, parameter_grids, point_at, simplicity
 
@@ -88,7 +89,7 @@ def cross_validate(
     pairs, shape = splits(model.data, folds, seed, groups), tuple(map(len, swept.values()))
     inputs.refuse_huge(prod(shape), len(pairs), "the errors of this cross-validation")
     settings: dict[str, Any] = {"solver": solver, "solver_options": solver_options, "tolerance": tolerance}
-    model = with_values(model, fixed)
+    model = model.with_values(fixed)
     calls = ((model, train, test, swept, error, settings) for train, test in pairs)
     errors = np.column_stack(in_parallel(_held_out_errors, calls, n_jobs))
 

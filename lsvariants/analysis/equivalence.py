@@ -9,7 +9,6 @@ import numpy as np
 from scipy.linalg import norm
 
 from ..model import Model
-from ..parallel import with_values
 from ..terms import L1, Columnwise, Entrywise, FitBound, FrobeniusBall, L2Loss, Ridge, SquaredLoss
 from .strengths import multiplied, require_model
 from .worst import worst_case
@@ -57,7 +56,7 @@ def _equivalent(model: Model, parameters: dict[str, Any]) -> tuple[Model, Any, f
             "a FrobeniusBall, a SpectralBall or a Columnwise set"
         )
     values = model.complete_values(**parameters)
-    model, radius = with_values(model, values), values[ball.parameter_name("radius")]
+    model, radius = model.with_values(values), values[ball.parameter_name("radius")]
     fit = model.solve()
     worst, squared = worst_case(model, fit), isinstance(model.loss, SquaredLoss)
     misfit, widened = (float(np.sqrt(2 * value)) if squared else value for value in (worst.nominal, worst.value))

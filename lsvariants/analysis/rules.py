@@ -11,9 +11,9 @@ from .. import inputs
 from ..arrays import Array
 from ..errors import InaccurateError, InfeasibleError
 from ..model import Model
-from ..parallel import point_values, solved_points, with_values
+from ..parallel import solved_points
 from ..results import Path, Solution, brief
-from ..solving.sweep import visiting_order
+from ..solving.sweep import point_values, visiting_order
 from ..terms import L2Loss, SquaredLoss
 from ..terms.base import Role
 from .forms import named, penalised
@@ -136,7 +136,7 @@ def discrepancy(model: Model, noise: float, parameter: str | None = None) -> Cho
     (name, grid), *more = swept.items()
     if more or model.knobs[name].role not in (Role.STRENGTH, Role.BOUND, Role.FIT_BOUND):
         raise ValueError(f"{rule} sets one strength or bound, not {' and '.join(swept)}; name it as parameter=")
-    model, direction = with_values(model, fixed), grid[0] / (np.max(grid[0]) or 1.0)
+    model, direction = model.with_values(fixed), grid[0] / (np.max(grid[0]) or 1.0)
     tried: dict[float, Solution] = {}
 
     def solved(sizes: list[float]) -> Path:

@@ -16,7 +16,6 @@ from ..arrays import Array
 from ..builder import TextbookProblem
 from ..errors import InfeasibleError, UnboundedError
 from ..model import Model
-from ..parallel import with_values
 from ..terms.pieces import Values
 from .contestants import OURS, REBUILD, REUSE, Contestant
 
@@ -38,7 +37,7 @@ class Job:
 
     def at(self, values: Values) -> Model:
         """A copy of the model, with these values as its own and nothing cached."""
-        return with_values(self.model, values)
+        return self.model.with_values(values)
 
     def sweep(self, model: Model, **settings: Any) -> Any:
         """The path of a copy made by `at`."""

@@ -38,12 +38,34 @@ class Absolute(Function):
         return _Signs(z, u, weight + np.zeros(len(z)), signs)
 
 
-class _Signs(Face):
-    """Each row keeps its sign, or is pinned at zero. A row of weight zero does neither."""
+class SignedFace(Face):
+    """The `free` rows keep their signs. The others are pinned at zero, with multipliers between ±slopes."""
+
+    signs: Array
+    free: Array
+    slopes: Array
+
+    def hits(self, dz: Array, slack: Weight) -> Crossings:
+        free = self.free
+        return crossings(np.abs(self.z[free]) + at(slack, free), self.signs[free] * dz[free], free)
+
+    def releases(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
+        pinned = self.pinned
+        slopes, du = self.slopes[pinned], du[pinned]
+        rate = growth * slopes - np.abs(du) if growth else -np.abs(du)
+        return crossings(slopes - np.sign(du) * self.u[pinned] + at(slack, pinned), rate, pinned)
+
+    def changed_signs(self, u: Array, hit: Array, released: Array) -> Array:
+        signs = self.signs.copy()
+        signs[hit], signs[released] = 0.0, np.sign(u[released])
+        return signs
+
+
+class _Signs(SignedFace):
+    """A row of weight zero is idle: neither free nor pinned."""
 
     def __init__(self, z: Array, u: Array, weight: Array, signs: Array, like: "_Signs | None" = None) -> None:
-        self.weight, self.signs = weight, signs
-        self.free: Array
+        self.slopes, self.signs = weight, signs
         self.idle: Array
         if like is None:
             counted = weight > 0
@@ -57,21 +79,8 @@ class _Signs(Face):
         self.u = np.minimum(np.maximum(u, -weight), weight)
         self.u[self.free] = (signs * weight)[self.free]
 
-    def hits(self, dz: Array, slack: Weight) -> Crossings:
-        free = self.free
-        return crossings(np.abs(self.z[free]) + at(slack, free), self.signs[free] * dz[free], free)
-
-    def releases(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
-        pinned = self.pinned
-        weight, du = self.weight[pinned], du[pinned]
-        rate = growth * weight - np.abs(du) if growth else -np.abs(du)
-        return crossings(weight - np.sign(du) * self.u[pinned] + at(slack, pinned), rate, pinned)
-
     def moved(self, dz: Array, du: Array, hit: Array, released: Array, growth: float = 0.0) -> Face:
-        u, weight = self.u + du, self.weight * (1 + growth) if growth else self.weight
+        u, weight = self.u + du, self.slopes * (1 + growth) if growth else self.slopes
         if not (hit.size or released.size):
             return _Signs(self.z + dz, u, weight, self.signs, like=self)
-        signs = self.signs.copy()
-        signs[hit] = 0.0
-        signs[released] = np.sign(u[released])
-        return _Signs(self.z + dz, u, weight, signs)
+        return _Signs(self.z + dz, u, weight, self.changed_signs(u, hit, released))

@@ -8,7 +8,8 @@ import cvxpy as cp
 import numpy as np
 
 from ..arrays import TINY, Array, Weight, at
-from .base import Crossings, Face, Function, crossings
+from .absolute import SignedFace
+from .base import Face, Function
 from .epigraph import BODY
 
 
@@ -67,7 +68,7 @@ class Padded(Function):
         return self.inner.locate(self._grown(z), np.zeros(len(z) - 1), weight, stiffness=1e100)
 
 
-class _Kinks(Face):
+class _Kinks(SignedFace):
     """Each w_i keeps its sign or is pinned at zero, as for a 1-norm whose weights are the inner slopes."""
 
     def __init__(self, function: Padded, weight: Weight, z: Array, u: Array, signs: Array) -> None:
@@ -80,17 +81,6 @@ class _Kinks(Face):
         if inner.curvature is not None:
             self.curvature = replace(inner.curvature, fold=(signs, pad))
 
-    def hits(self, dz: Array, slack: Weight) -> Crossings:
-        free = self.free
-        return crossings(np.abs(self.z[free]) + at(slack, free), self.signs[free] * dz[free], free)
-
-    def releases(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
-        pinned = self.pinned
-        slopes, du = self.slopes[pinned], du[pinned]
-        margin = slopes - np.sign(du) * self.u[pinned] + at(slack, pinned)
-        return crossings(margin, growth * slopes - np.abs(du), pinned)
-
     def moved(self, dz: Array, du: Array, hit: Array, released: Array, growth: float = 0.0) -> Face:
-        z, u, signs = self.z + dz, self.u[BODY] + du[BODY], self.signs.copy()
-        signs[hit], signs[released] = 0.0, np.sign(u[released])
-        return _Kinks(self.function, self.weight * (1 + growth), z, u, signs)
+        u = self.u[BODY] + du[BODY]
+        return _Kinks(self.function, self.weight * (1 + growth), self.z + dz, u, self.changed_signs(u, hit, released))

@@ -41,7 +41,7 @@ class Formula:
         """Entry by entry, if this is a vector."""
         if self.is_vector:
             return fill("cp.multiply(#1, #2)", r"@1 \circ @2", self, other, binding=PRODUCT)
-        sign = r" \cdot " if other.latex[0].isdigit() else r" \, "
+        sign = r" \cdot " if other.latex[0].isdigit() or self.latex.startswith(r"\mathrm") else r" \, "
         return other if self == ONE else fill("@1 * @2", f"@1{sign}@2", self, other, binding=PRODUCT)
 
     def __matmul__(self, other: "Formula") -> "Formula":

@@ -7,7 +7,6 @@ import numpy as np
 from .. import inputs, style
 from ..arrays import Array
 from ..model import Model
-from ..parallel import with_values
 from ..results import Path
 from ..terms.base import Role
 from ..terms.pieces import bounded
@@ -77,7 +76,7 @@ def _route(model: Model, values: dict[str, Any]) -> Path | None:
     if not swept:
         return None
     grid: dict[str, Any] = {swept[0]: None}
-    return with_values(model, values).sweep(points=120, progress=False, **grid)
+    return model.with_values(values).sweep(points=120, progress=False, **grid)
 
 
 def _comparable(half: Array) -> bool:

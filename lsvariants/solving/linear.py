@@ -20,6 +20,7 @@ from .factors import dense_inverse, sparse_inverse
 from .maps import Dense, Map, Selection
 
 REGULARISATION = 1e-11
+SAFE_PIVOT = 1e-8  # above this a system needs no regularisation
 RAY = 1e8  # the length of a step that has no end
 
 Curved: TypeAlias = list[tuple[Map, Curvature]]
@@ -101,13 +102,11 @@ def dense_solver(curved: Curved, basis: Basis, E: Array) -> Solver:
     if k > 2 * (full_rows + groups) + 50:
         return _low_rank_solver(curved, basis, E)
     H = _hessian(curved, basis)
-    sizes = np.maximum(H.diagonal(), 1.0)
     if not len(E):
-        shifted = H.copy()
-        shifted.reshape(-1)[:: k + 1] += REGULARISATION * sizes
-        factor, failed = lapack.dpotrf(shifted.T, lower=True, overwrite_a=True, clean=False)
-        if not failed:
-            return lambda g, e: (_refined(H.dot, lambda r: lapack.dpotrs(factor, r, lower=True)[0], -g), e)
+        factor, failed = lapack.dpotrf(H.T, lower=True, clean=False)
+        if not failed and (np.square(factor.diagonal()) > SAFE_PIVOT * np.maximum(H.diagonal(), 1.0)).all():
+            return lambda g, e: (lapack.dpotrs(factor, -g, lower=True)[0], e)
+    sizes = np.maximum(H.diagonal(), 1.0)
     units = 1 / np.sqrt(sizes)
     lengths = np.sqrt(np.square(E) @ np.square(units))
     units = np.concatenate([units, 1 / np.where(lengths > 0, lengths, 1.0)])

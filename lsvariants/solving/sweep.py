@@ -13,6 +13,7 @@ from ..terms.base import Role
 from ..terms.pieces import Values
 from .diagnose import infeasibility
 from .engine import Run
+from .maps import ALL
 from .outcome import Outcome
 from .report import solutions
 
@@ -56,6 +57,12 @@ def visiting_order(grids: Mapping[str, Sequence[Any]], roles: Mapping[str, Role]
     return snake
 
 
+def point_values(grids: Mapping[str, Sequence[Any]], kept: list[int] | slice = ALL) -> dict[str, Array]:
+    """Each name's value at these points of the product of the grids, the last varying fastest."""
+    indices = np.indices([len(grid) for grid in grids.values()]).reshape(len(grids), -1)[:, kept]
+    return {name: np.array(grid)[index] for (name, grid), index in zip(grids.items(), indices, strict=True)}
+
+
 def sweep(
     run: Run, fixed: Values, grids: Mapping[str, Sequence[Any]], roles: Mapping[str, Role], progress: bool
 ) -> Path:
@@ -65,7 +72,7 @@ def sweep(
 
     def path() -> Path:
         kept = sorted(solved)
-        values = {name: np.array([points[position][name] for position in kept]) for name in grids}
+        values = point_values(grids, kept)
         shape = tuple(map(len, grids.values())) if len(kept) == len(points) else (len(kept),)
         return Path(tuple(solutions(run.engine.scaling, [solved[position] for position in kept])), values, shape)
 
