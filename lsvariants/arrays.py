@@ -35,6 +35,11 @@ def power_of_two(size: Weight) -> Weight:
     return np.exp2(np.rint(np.log2(np.where(size > 0, size, 1.0))))
 
 
+def without_negative_dust(vector: Array) -> Array:
+    """Zero for the entries that a solver left just below it, where an entropy or a root has no value."""
+    return np.where((vector < 0) & (vector > -1e-7 * max(largest(vector), 1e-2)), 0.0, vector)
+
+
 def read_only(array: Array) -> Array:
     """A view that cannot be written to."""
     view = array.view()

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import cvxpy as cp
 import numpy as np
 
-from .arrays import Array, Weight
+from .arrays import Array, Weight, without_negative_dust
 from .formulation import Formulation
 from .functions import Function, HalfSquare, Nonpositive, Zero
 from .terms.pieces import Affine, Derived, Ref, Values, evaluate, names_in
@@ -145,6 +145,7 @@ class SolverProblem:
             for varying in numbers.varying
         ]
         self._links: list[Any] = []
+        self._own_arguments: list[Any] = []
         self._stated: list[tuple[Function, Any]] = []
         for piece, parameters in zip(numbers.pieces, self._parameters, strict=True):
             self._add(piece, parameters)
@@ -163,6 +164,7 @@ class SolverProblem:
         z, rows = cp.Variable(len(piece.c)), len(piece.c) - function.tails
         if not function.is_exact:  # a typical value: after recentring, −c is z at the best point so far
             z.value = -piece.c if piece.c[:rows].any() else np.resize([1.0, -0.7, 0.4], len(piece.c))
+            self._own_arguments.append(z)
         self._links.append(affine == z)
         weight = numbers.get("weight", piece.weight)
         tails = [z[row] for row in range(rows, len(piece.c))]
@@ -173,6 +175,13 @@ class SolverProblem:
             for name, value in varying.items():
                 if not np.array_equal(parameters[name].value, value):  # CVXPY's checks are slow
                     parameters[name].value = value
+
+    def flattery(self) -> float:
+        """How far the solver's objective, which is that of its own extra variables, is from the true one."""
+        if not np.isfinite(self.problem.value):
+            for z in self._own_arguments:
+                z.value = without_negative_dust(z.value)
+        return float(abs(self.problem.objective.value - self.problem.solution.opt_val))
 
     def multipliers(self, pieces: Sequence[NumericPiece]) -> list[Array]:
         def of(piece: NumericPiece, link: Any) -> Array:

@@ -2,6 +2,7 @@
 
 import itertools
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from catalogue import data
@@ -146,3 +147,26 @@ def test_a_heavy_penalty_that_a_constraint_keeps_from_zero_reaches_its_least_val
     B, weights = B * np.geomspace(1e-3, 1e3, 8), np.random.default_rng(seed).uniform(1, 3, 8)
     fit = ls.Model(B, z, penalties=[ls.L1(gamma, weights=weights)], constraints=[ls.Simplex(2.0)]).solve()
     np.testing.assert_array_equal(fit.support, [weights.argmin()])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_own_penalties_with_a_domain_stay_in_it(seed, solver):
+    signal, gamma = np.random.default_rng(seed).standard_normal(12), 0.02
+    entropy = ls.CustomPenalty(gamma, lambda x: -cp.sum(cp.entr(x)))
+    power = ls.CustomPenalty(gamma, lambda x: cp.sum(cp.power(x, 1.5)))
+    # The roots of x − y + γ(log x + 1) and of x − y + 1.5γ√x.
+    expected = (
+        gamma * special.wrightomega(signal / gamma - 1 - np.log(gamma)),
+        (np.sqrt((0.75 * gamma) ** 2 + np.maximum(signal, 0)) - 0.75 * gamma) ** 2,
+    )
+    for penalty, x in zip((entropy, power), expected, strict=True):
+        model = ls.Model(None, signal, penalties=[penalty])
+        fit = model.solve(solver=solver)
+        assert fit.x.min() >= 0 and fit.objective == pytest.approx(model.objective(x), rel=1e-6)
+
+
+def test_an_own_penalty_beside_entrywise_uncertainty_certifies_at_zero():
+    B, z = data(15, 2, 109)
+    hinge = ls.CustomPenalty(2.0, lambda x: cp.sum(cp.pos(x - 0.5)))
+    fit = ls.Model(B, z, penalties=[hinge], uncertainty=ls.Entrywise(0.8215), intercept=True).solve()
+    assert fit.objective == pytest.approx(np.linalg.norm(z - z.mean()), rel=1e-6)

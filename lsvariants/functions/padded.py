@@ -41,11 +41,13 @@ class Padded(Function):
 
     def nearest_multiplier(self, u: Array, weight: Weight) -> Array:
         v = self.inner.nearest_multiplier(self._inner_multiplier(u, weight), weight)
-        return np.append(np.clip(u[BODY], -v, v), self.pad @ v)
+        # A negative t counts as zero, so there is a kink at t = 0, and its multiplier may fall short.
+        return np.append(np.clip(u[BODY], -v, v), min(max(u[-1], 0.0), self.pad @ v))
 
     def gap(self, z: Array, u: Array, weight: Weight) -> float:
         v, w = self._inner_multiplier(u, weight), z[BODY]
-        return self.inner.gap(self._grown(z), v, weight) + float((v * np.abs(w) - u[BODY] * w).sum())
+        kinks = (v * np.abs(w) - u[BODY] * w).sum() + (self.pad @ v) * max(z[-1], 0.0) - u[-1] * z[-1]
+        return self.inner.gap(self._grown(z), v, weight) + float(kinks)
 
     def reach(self, value: float, weight: Weight, rows: int) -> Weight:
         radii = self.inner.reach(value, weight, rows - 1) * np.ones(rows - 1)

@@ -9,7 +9,7 @@ entry, in z and in r, so the bound is exact for data that differ from the user's
 """
 
 from dataclasses import dataclass
-from math import inf
+from math import inf, isfinite
 
 import numpy as np
 
@@ -74,7 +74,7 @@ def certify(problem: Problem, point: Point, *, quick: bool = False, unchecked: f
             size + NEGLIGIBLE ** max(1, problem.blocks[0].function.degree * problem.blocks[0].fits_data),
         )
     error = max(gap / (size + TINY), violation) + RESOLUTION
-    return Certificate(error if error == error else inf, kind, objective)
+    return Certificate(error if isfinite(error + size) else inf, kind, objective)
 
 
 def vanishes(problem: Problem, x: Array, estimate: float) -> bool:

@@ -50,7 +50,10 @@ def _our_options(problem: Problem, request: "Request") -> dict[str, Any]:
         # Refining each linear solve is slow, and only bounds and a 2-norm loss need it to get that far.
         refine = not (rough and all(map(_is_well_behaved, problem.blocks)))
         options: dict[str, Any] = {"direct_solve_method": "qdldl", "iterative_refinement_enable": refine}
-        return options | dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), tolerance)
+        names = ("tol_gap_abs", "tol_gap_rel", "tol_feas")
+        if request.precise and not problem.is_exact:  # so that "inaccurate" still promises something of use
+            options |= {f"reduced_{name}": 1e-7 for name in names}
+        return options | dict.fromkeys(names, tolerance)
     if request.solver == "SCS":
         tolerance = 1e-4 if rough else 1e-9
         options = {"linear_solver": "qdldl", "max_iters": 20_000 if request.polished else 100_000}
@@ -114,14 +117,19 @@ class Compiled:
         if not all(np.isfinite(vector).all() for vector in (built.x.value, *multipliers)):
             return Reply(cp.SOLVER_ERROR, None)
         doubt = np.inf
-        if status == cp.OPTIMAL and not problem.is_exact:
-            # The solver's objective is that of its own extra variables, and can flatter x.
-            doubt = _solver_tolerance(options) + abs(built.problem.value - built.problem.solution.opt_val)
+        if not problem.is_exact:
+            with np.errstate(all="ignore"):
+                doubt = _promised_gap(status, options) + built.flattery()
         return Reply(status, problem.point(np.array(built.x.value), multipliers), doubt)
 
 
-def _solver_tolerance(options: Mapping[str, Any]) -> float:
-    return max((value for name, value in options.items() if name.startswith(("tol_gap", "eps"))), default=1e-6)
+def _promised_gap(status: str, options: Mapping[str, Any]) -> float:
+    def loosest(*prefixes: str, default: float) -> float:
+        return max((value for name, value in options.items() if name.startswith(prefixes)), default=default)
+
+    if status == cp.OPTIMAL:
+        return loosest("tol_gap", "eps", default=1e-6)
+    return loosest("reduced_tol_gap", default=np.inf) if status == cp.OPTIMAL_INACCURATE else np.inf
 
 
 def is_infeasible(problem: Problem) -> bool:

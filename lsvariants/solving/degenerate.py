@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, lsmr
 
-from ..arrays import EPS, Array
+from ..arrays import EPS, Array, without_negative_dust
 from .linear import split_range
 from .maps import Dense, Selection
 from .problem import Point, Problem
@@ -27,6 +27,17 @@ def without_idle_entries(problem: Problem, point: Point) -> Point:
         u * (block.D.magnitudes.dot(1.0 * idle) == 0) for block, u in zip(problem.blocks, point.u, strict=True)
     ]
     return problem.point(np.where(idle, 0.0, point.x), multipliers)
+
+
+def within_domain(problem: Problem, point: Point) -> Point:
+    """The point or, if a user's own term has no value there, the same without its negative dust."""
+    with np.errstate(all="ignore"):
+        values = [
+            block.function.value(z, block.weight) + block.function.violation(z, block.weight, np.ones(len(z)))
+            for block, z in zip(problem.blocks, point.z, strict=True)
+            if not block.function.is_exact
+        ]
+    return point if np.isfinite(values).all() else problem.point(without_negative_dust(point.x), point.u)
 
 
 class LeastNorm:

@@ -15,7 +15,7 @@ from ..terms.pieces import Values
 from .certify import certify
 from .conic import Compiled, Reply, Request, is_infeasible
 from .continuation import Continuation, moved_names
-from .degenerate import LeastNorm, without_idle_entries
+from .degenerate import LeastNorm, within_domain, without_idle_entries
 from .outcome import Outcome
 from .polish import LARGE, Polished, is_a_long_line, patience, polish
 from .problem import Problem
@@ -144,7 +144,8 @@ class Run:
             if polished is not None and polished.polished and polished.certificate.error < 1e-12:
                 return polished
         unchecked = reply.doubt * (frame.value_unit if frame else 1.0)
-        raw = Outcome(problem, values, reply.point, certify(problem, reply.point, unchecked=unchecked), solver, False)
+        point = within_domain(problem, reply.point)
+        raw = Outcome(problem, values, point, certify(problem, point, unchecked=unchecked), solver, False)
         return polished if polished is not None and polished.certificate.error <= raw.certificate.error else raw
 
     def _shortest(self, outcome: Outcome) -> Outcome:

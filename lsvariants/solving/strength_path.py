@@ -32,7 +32,7 @@ class StrengthPath:
         if not weights.any():
             return 1.0, SPAN
         weakest, strongest = 1 / weights.max(), 1 / weights[weights > 0].min()
-        huge, tiny = self._huge(weakest, strongest), weakest * 1e-9
+        huge, tiny = self._huge(weakest, strongest), weakest * (1e-9 if self.unit.is_exact else 1e-4)
         if (start := self._exact_start(huge, tiny)) is not None:
             if start > 10 * tiny:
                 return start, start * SPAN
