@@ -170,3 +170,13 @@ def test_an_own_penalty_beside_entrywise_uncertainty_certifies_at_zero():
     hinge = ls.CustomPenalty(2.0, lambda x: cp.sum(cp.pos(x - 0.5)))
     fit = ls.Model(B, z, penalties=[hinge], uncertainty=ls.Entrywise(0.8215), intercept=True).solve()
     assert fit.objective == pytest.approx(np.linalg.norm(z - z.mean()), rel=1e-6)
+
+
+@pytest.mark.parametrize(("a", "b"), [(1, 1e7), (1e8, 1), (1e-8, 1e3)])
+def test_an_own_huber_penalty_is_right_in_any_units(a, b):
+    B, z = data()
+
+    def solved(a, b):
+        return ls.Model(a * B, b * z, penalties=[lambda x: a * a * cp.sum(cp.huber(x, b / a))]).solve().x
+
+    np.testing.assert_allclose(solved(a, b) * a / b, solved(1, 1), atol=1e-5)

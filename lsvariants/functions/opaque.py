@@ -75,6 +75,9 @@ def _balanced(expression: Any) -> Any:
     if isinstance(expression, cp.log):
         s = float(power_of_two(_size(arguments[0])))
         return cp.log(arguments[0] / s) + np.log(s)
+    if isinstance(expression, type(cp.huber(0))) and not expression.parameters():  # its threshold is no argument
+        s = float(power_of_two(_size(arguments[0])))
+        return s**2 * cp.huber(arguments[0] / s, expression.M.value / s)
     if not expression.is_atom_affine() and not expression.parameters():
         varying = [not argument.is_constant() for argument in arguments]
         for scaled in (varying, [True] * len(arguments)):
