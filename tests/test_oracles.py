@@ -180,3 +180,15 @@ def test_an_own_huber_penalty_is_right_in_any_units(a, b):
         return ls.Model(a * B, b * z, penalties=[lambda x: a * a * cp.sum(cp.huber(x, b / a))]).solve().x
 
     np.testing.assert_allclose(solved(a, b) * a / b, solved(1, 1), atol=1e-5)
+
+
+@pytest.mark.parametrize("width", [0.01, 0.02, 0.05])
+@pytest.mark.parametrize("shape", [(200, 40), (40, 150)])
+@pytest.mark.parametrize("seed", range(3))
+def test_least_squares_that_is_singular_to_working_precision_fits_as_lstsq_does(width, shape, seed):
+    t, centres = (np.linspace(0, 1, count) for count in shape)
+    B = np.exp(-((t[:, None] - centres) ** 2) / width)
+    z = np.sin(7 * t) + 0.05 * np.random.default_rng(seed).standard_normal(len(t))
+    fit, theirs = ls.Model(B, z).solve(), np.linalg.lstsq(B, z)[0]
+    # At coefficients of 1e11, rounding alone moves a residual in its third digit.
+    assert fit.polished and np.linalg.norm(fit.residual) <= 1.01 * np.linalg.norm(B @ theirs - z)

@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.linalg import lapack
 from scipy.sparse.linalg import LinearOperator, cg
 
-from ..arrays import EPS, Array, Matrix, norm
+from ..arrays import EPS, Array, Matrix, largest, norm
 from ..functions.curvature import Curvature
 from .basis import Basis, RunBasis
 from .factors import dense_inverse, sparse_inverse
@@ -238,25 +238,30 @@ def split_range(matrix: Array, blur: float, full: bool = False) -> tuple[Array, 
     return U[:, :rank], values[:rank], Vt[:rank], Vt[rank:]
 
 
-def orthogonal_solver(curved: Curved, basis: Basis, E: Array, g_noise: float, e_noise: float, blur: float) -> Solver:
-    """The slow and accurate way, by singular values: H = LᵀL is never formed, so its condition is not squared."""
+def orthogonal_solver(
+    curved: Curved, basis: Basis, E: Array, g_noise: float, e_noise: float, blur: float, forgiving: bool
+) -> Solver:
+    """The slow and accurate way, by singular values: H = LᵀL is never formed, so its condition is not squared.
+
+    A `forgiving` one ignores the forces that rounding explains, for which a nearly singular face would move far.
+    """
     k = len(basis.free)
     L = np.vstack([np.zeros((0, k)), *(curvature.root(basis.matrix(D)) for D, curvature in curved)])
     units = 1 / np.maximum(np.linalg.norm(L, axis=0), 1.0)
     L, E = L * units, E * units
     lengths = np.where(E.any(axis=1), np.linalg.norm(E, axis=1), 1.0)
     left, pin_values, pinned, loose = split_range(E / lengths[:, None], blur, full=True)
-    _, values, bent, _ = split_range(L @ loose.T, blur)
+    _, values, bent, _ = split_range(L @ loose.T, blur / np.sqrt(max(k, 1)) if forgiving else blur)
 
     def solve(g: Array, e: Array) -> tuple[Array, Array]:
         g, e = g * units, e / lengths
         p = (e @ left / pin_values) @ pinned
         slope = loose @ (g + (L @ p) @ L)
         along = bent @ slope
-        p -= ((along / values**2) @ bent) @ loose
+        p -= ((along * (np.abs(along) >= forgiving * g_noise / 4) / values**2) @ bent) @ loose
         multipliers = -left @ (pinned @ (g + (L @ p) @ L) / pin_values)
         flat, unmet = slope - along @ bent, e - left @ (e @ left)
-        if norm(flat) > g_noise + 100 * EPS * norm(slope):
+        if (largest(flat @ loose) if forgiving else norm(flat)) > g_noise + 100 * EPS * norm(slope):
             p -= RAY * (flat - (bent @ flat) @ bent) @ loose / norm(flat)
         if norm(unmet * lengths) > e_noise + 100 * EPS * norm(e):
             multipliers -= RAY * (unmet - left @ (unmet @ left)) / norm(unmet)

@@ -4,6 +4,8 @@ The step makes z = Dx − c and Σ Dᵀu = 0 hold to first order. Simple pins ar
 others become equations of the linear system.
 """
 
+from enum import IntEnum
+
 import numpy as np
 from scipy import sparse
 
@@ -20,9 +22,15 @@ LARGEST_DENSE = 400  # unknowns and equations, for a problem with no dense matri
 LARGEST_ORTHOGONAL = 1500
 
 
+class Care(IntEnum):
+    QUICK = 0
+    CAREFUL = 1  # by singular values, which is slow but works at any condition number
+    FORGIVING = 2  # likewise, and what the certificate forgives as rounding is not corrected
+
+
 class NewtonSystem:
-    def __init__(self, problem: Problem, faces: list[Face], x: Array, steady: bool, careful: bool) -> None:
-        self.problem, self.faces = problem, faces
+    def __init__(self, problem: Problem, faces: list[Face], x: Array, steady: bool, care: Care) -> None:
+        self.problem, self.faces, self.forgiving, careful = problem, faces, care is Care.FORGIVING, bool(care)
         self.elimination: Elimination = (None if careful else runs_of(problem, faces, steady)) or Holds(
             problem, faces, x
         )
@@ -76,7 +84,9 @@ class NewtonSystem:
         if careful and k + len(E) <= 2 * LARGEST_ORTHOGONAL:
             blur = float(np.max(self.problem.blur))
             force_noise = DUAL_ROUNDING * blur * self.problem.data_force([face.u for face in self.faces])
-            return linear.orthogonal_solver(curved, self.basis, E, force_noise, 4 * norm(self._pin_noise(x)), blur)
+            return linear.orthogonal_solver(
+                curved, self.basis, E, force_noise, 4 * norm(self._pin_noise(x)), blur, self.forgiving
+            )
         return linear.dense_solver(curved, self.basis, E)
 
     def _pin_residuals(self, residuals: list[Array]) -> Array:
@@ -95,6 +105,9 @@ class NewtonSystem:
         """The step from `faces`, which have this system's pins. The elimination adds its multipliers later."""
         self.faces, blocks, basis = faces, self.problem.blocks, self.basis
         x, residuals = self._start(x)
+        if self.forgiving:
+            for block, residual in zip(blocks, residuals, strict=True):
+                residual *= (np.abs(residual) > PRIMAL_ROUNDING / 2 * block.row_sizes(x)).any()
         gradient = np.zeros(len(basis.free))
         for block, face, residual in zip(blocks, faces, residuals, strict=True):
             gradient += basis.pull(block.D, face.u + face.curvature.times(residual) if face.curvature else face.u)

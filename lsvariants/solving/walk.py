@@ -9,7 +9,7 @@ from ..functions import Face
 from ..functions.base import NO_CROSSINGS, Crossings
 from . import choosing
 from .certify import Certificate, certify, vanishes
-from .newton import NewtonSystem
+from .newton import Care, NewtonSystem
 from .problem import PRIMAL_ROUNDING, Point, Problem, Step
 from .snap import snapped
 
@@ -21,10 +21,8 @@ MOST_RAYS = 6  # endless steps, after which a bold walk is no better than a stea
 
 
 class Walk:
-    """`careful` solves each step by singular values, which is slow but works at any condition number."""
-
-    def __init__(self, problem: Problem, x: Array, faces: list[Face], steady: bool, careful: bool = False) -> None:
-        self.problem, self.x, self.faces, self.steady, self.careful = problem, x, faces, steady, careful
+    def __init__(self, problem: Problem, x: Array, faces: list[Face], steady: bool, care: Care = Care.QUICK) -> None:
+        self.problem, self.x, self.faces, self.steady, self.care = problem, x, faces, steady, care
         self.steps, self.rays, self.settled = 0, 0, False
         self.best: Point | None = None
         self.certificate = Certificate(inf, "", inf)
@@ -40,7 +38,7 @@ class Walk:
         while self.steps < budget and self.rays <= MOST_RAYS:
             self.steps += 1
             try:
-                system = system or NewtonSystem(self.problem, self.faces, self.x, self.steady, self.careful)
+                system = system or NewtonSystem(self.problem, self.faces, self.x, self.steady, self.care)
                 step = system.step(self.x, self.faces)
             except (np.linalg.LinAlgError, RuntimeError):  # a singular factor, or one that is not finite
                 break
@@ -63,11 +61,11 @@ class Walk:
             if final and self._certified():
                 break
             repeats += not bends or length >= 0.75 * last_length
-            if repeats == (6 if bends else 3):  # the same faces again and again, and no progress
-                if self.careful:
+            if repeats == (6 if bends or self.care is Care.FORGIVING else 3):  # the same faces, and no progress
+                if self.care is Care.FORGIVING:
                     self.best = self.point()
                     break
-                self.careful, system, repeats = True, None, 0
+                self.care, system, repeats = Care(self.care + 1), None, 0
             # Near the end the curvature has settled, and a large system's factors will serve again.
             converging = length < min(1e-4 * scale, last_length / 30)
             if bends and not (converging and system and system.unknowns > 300 and not system.pins):
@@ -164,7 +162,7 @@ class Walk:
         if not any(limits.size for limits in near):
             return None
         faces = [face.moved(0 * face.z, 0 * face.u, hit, NO_ROWS) for face, hit in zip(self.faces, near, strict=True)]
-        return Walk(self.problem, self.x, faces, steady=False, careful=self.careful)
+        return Walk(self.problem, self.x, faces, steady=False, care=self.care)
 
 
 def _joined(crossings: Crossings, rows: Array | None) -> Array:
