@@ -113,3 +113,10 @@ def test_a_budget_on_ones_own_penalty_far_below_the_data():
     fit = ls.Model(A, 1000 * y, constraints=[ls.Budget(quartic, 2000.0)]).solve()
     assert np.sum(fit.x**4) == pytest.approx(2000, rel=1e-6)
     np.testing.assert_allclose(-A.T @ fit.residual, 4 * fit.equivalent_gamma * fit.x**3, rtol=1e-2)
+
+
+def test_a_failure_on_a_singular_matrix_names_the_cause():
+    t = np.linspace(0, 1, 80)
+    model = ls.chebyshev(np.exp(-((t[:, None] - t) ** 2) / 0.02), np.random.default_rng(0).standard_normal(80))
+    with pytest.raises(ls.InaccurateError, match="singular to working precision"):
+        model.solve(tolerance=1e-16)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from catalogue import TERM_NAMES, data, model_with, terms
-from scipy import sparse
+from scipy import optimize, sparse
 from threadpoolctl import threadpool_info
 
 import lsvariants as ls
@@ -162,3 +162,23 @@ def test_a_long_signal_takes_memory_in_proportion():
     tracemalloc.stop()
     assert fit.polished and fit.objective == pytest.approx(textbook, rel=1e-6)
     assert peak < 10_000 * len(signal)  # a dense table would take 80,000 bytes for each sample
+
+
+def test_a_solve_that_would_fill_the_solvers_factors_is_walked_and_agrees_with_scipy():
+    rng = np.random.default_rng(0)
+    B = sparse.random_array((1500, 600), density=0.02, rng=rng, format="csr")
+    z = B @ rng.standard_normal(600) + rng.standard_normal(1500)
+    expected = optimize.nnls(B.toarray(), z)[0]
+    for matrix in (B, B.toarray()):
+        fit = ls.nonnegative(matrix, z).solve()
+        assert fit.solver == "continuation"
+        np.testing.assert_allclose(fit.x, expected, rtol=1e-8, atol=0)
+
+
+@pytest.mark.parametrize("variant", [ls.lasso, ls.ridge, ls.robust_frobenius, ls.basis_pursuit])
+@pytest.mark.parametrize("shape", [(30, 140), (90, 140), (30, 28)])
+def test_a_triangular_loss_gives_the_solver_the_same_problem(variant, shape):
+    model = variant(*data(*shape), 4.0)
+    reduced, plain = (model.solve(solver="CLARABEL", polish=False, reduce=reduce) for reduce in (True, False))
+    assert reduced.objective == pytest.approx(plain.objective, rel=1e-7) and reduced.optimality < 1e-6
+    assert "triangular" in model.summary() and "triangular" not in model.summary(reduce=False)

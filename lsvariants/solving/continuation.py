@@ -4,8 +4,9 @@ import numpy as np
 
 from ..arrays import Weight
 from ..terms.pieces import Values
+from .effort import BOLD_STEPS, favours_walking, walking_budget
 from .outcome import Outcome
-from .polish import BOLD_STEPS, LARGE, Polished, is_a_long_line, polish, steps_worth_a_solve
+from .polish import Polished, polish
 from .problem import Point, Problem
 
 
@@ -32,17 +33,10 @@ class Continuation:
     def carried(
         self, problem: Problem, values: Values, history: list[Outcome], briefly: bool = False
     ) -> Polished | None:
-        """The solution, from the last ones in `history` or from x = 0; None if a conic solve would be cheaper.
-
-        `briefly` is for where a solve on a working set is all that it saves.
-        """
+        """The solution, from the last ones in `history` or from x = 0; None if a conic solve would be cheaper."""
         if not self._carrying.is_due():
             return None
-        budget, result = steps_worth_a_solve(problem), None
-        if not history and problem.size > LARGE and not is_a_long_line(problem):  # x = 0 helps only near a path's start
-            budget //= 4
-        if briefly:
-            budget = min(budget, BOLD_STEPS // 2 if history else 2 * BOLD_STEPS)
+        budget, result = walking_budget(problem, is_cold=not history, briefly=briefly), None
         bold = self._bold.is_due()
         if (
             bold
@@ -54,7 +48,9 @@ class Continuation:
             self._guessing.record(result is not None and result.settled and result.steps <= 6)
         if result is None or not result.settled:
             start = reweighted(history[-1], problem) if history else problem.point(np.zeros(problem.size))
-            gaits = (False,) if briefly and not history else (False, True) if bold else (True,)
+            gaits: tuple[bool, ...] = (False, True) if bold else (True,)
+            if not history and (briefly or favours_walking(problem)):  # too far to go one crossing at a time
+                gaits = (False,)
             result = polish(problem, start, budget, gaits=gaits)
         settled = result is not None and result.settled
         self._was_bold = result is not None and result.settled and not result.steady

@@ -1,5 +1,7 @@
 """Say why a model is infeasible."""
 
+import numpy as np
+
 from ..errors import InfeasibleError, SolveError
 from ..formulation import Formulation
 from ..terms.bounds import Bound
@@ -7,6 +9,7 @@ from ..terms.constraints import Constraint
 from ..terms.pieces import Values, evaluate
 from .conic import is_infeasible
 from .engine import Engine, Run, Settings
+from .maps import Dense
 from .problem import Problem
 
 
@@ -51,3 +54,12 @@ def infeasibility(formulation: Formulation, problem: Problem, values: Values) ->
         return None
     which = "these constraints together" if len(conflict) > 1 else "this constraint"
     return InfeasibleError(f"no x meets {which}: {', '.join(conflict)}{advice}", tuple(conflict))
+
+
+def is_singular(problem: Problem) -> bool:
+    """Whether a dense data matrix has directions that are neither clearly present nor clearly absent."""
+    D = problem.blocks[0].D
+    if not (problem.blocks[0].fits_data and isinstance(D, Dense)):
+        return False
+    values = np.linalg.svd(D.matrix, compute_uv=False)
+    return bool(((values > 1e-15 * values[0]) & (values < 1e-11 * values[0])).any())

@@ -16,8 +16,9 @@ from .certify import certify
 from .conic import Compiled, Reply, Request, is_infeasible
 from .continuation import Continuation, moved_names
 from .degenerate import LeastNorm, within_domain, without_idle_entries
+from .effort import LARGE, favours_walking, patience
 from .outcome import Outcome
-from .polish import LARGE, Polished, is_a_long_line, patience, polish
+from .polish import Polished, polish
 from .problem import Problem
 from .reducing import FROM_ZERO, Reducing
 from .reframe import Frame
@@ -62,7 +63,7 @@ class Run:
 
     def solve(self, values: Values, carry: bool) -> Outcome:
         problem, settings, outcome = self.engine.scaling.problem(values), self.settings, None
-        carry = carry or not settings.solver_options and settings.reduce and is_a_long_line(problem)
+        carry = carry or not settings.solver_options and settings.reduce and favours_walking(problem)
         if carry and settings.solver is None and settings.polish and problem.is_exact:
             outcome = _outcome(problem, values, self._continuation.carried(problem, values, self.history), CONTINUATION)
         if outcome is None or outcome.certificate.error > settings.tolerance:

@@ -60,6 +60,13 @@ class Map:
         return self.matrix.size
 
     @cached_property
+    def is_scattered(self) -> bool:
+        """Whether a row's entries lie far apart, unlike those of a band or a blur."""
+        starts = self.matrix.indptr[:-1][np.diff(self.matrix.indptr) > 0]
+        spans = np.maximum.reduceat(self.matrix.indices, starts) - np.minimum.reduceat(self.matrix.indices, starts)
+        return bool(np.median(spans) > self.shape[1] / 4)
+
+    @cached_property
     def row_norms(self) -> Array:
         return np.sqrt(self.matrix.power(2).sum(axis=1))
 

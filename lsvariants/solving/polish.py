@@ -12,14 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array, largest
-from ..functions import Face, HalfSquare
+from ..functions import Face
 from .certify import Certificate, certify
-from .maps import Difference, Selection
+from .effort import bold_steps
 from .problem import Block, Point, Problem
 from .walk import Walk
-
-LARGE = 5000  # unknowns
-BOLD_STEPS = 40
 
 
 @dataclass(slots=True)
@@ -47,7 +44,7 @@ def polish(
         for steady in gaits:
             left = budget - sum(walk.steps for walk in walks)
             walk = Walk(problem, start.x, faces, steady)
-            walks.append(walk.run(left if steady is gaits[-1] else min(left, BOLD_STEPS)))
+            walks.append(walk.run(left if steady is gaits[-1] else min(left, bold_steps(problem))))
             if walks[-1].settled:
                 break
         steps, last = sum(walk.steps for walk in walks), walks[-1]
@@ -69,30 +66,3 @@ def _face(block: Block, z: Array, u: Array, stiffness: float | None) -> Face:
         if own > 10 * stiffness:
             return block.function.locate(z, u, block.weight, own)
     return face
-
-
-def _is_large_and_sparse(problem: Problem) -> bool:
-    """Whether a Newton step costs about as much as one of the solver's own iterations."""
-    return problem.size > LARGE and problem.entries < 50 * problem.size
-
-
-def is_a_long_line(problem: Problem) -> bool:
-    """Whether a Newton step is only a few passes over x, so that a walk from zero is far ahead of a conic solve."""
-    if problem.size <= LARGE:
-        return False
-    maps = [type(block.D) for block in problem.blocks]
-    is_line = set(maps) <= {Selection, Difference} and maps.count(Difference) <= 1
-    row_by_row = all(block.function.separable and not block.function.tails for block in problem.blocks)
-    return is_line and row_by_row and isinstance(problem.blocks[0].function, HalfSquare)
-
-
-def steps_worth_a_solve(problem: Problem) -> int:
-    """About as many Newton steps as cost what a conic solve does."""
-    if is_a_long_line(problem):
-        return 2 * BOLD_STEPS
-    return 30 if _is_large_and_sparse(problem) else min(40 + problem.entries // 150, 3000)
-
-
-def patience(problem: Problem) -> int:
-    """The steps allowed after a conic solve, where failing costs the exact zeros."""
-    return 60 if _is_large_and_sparse(problem) else max(steps_worth_a_solve(problem), min(100 + 10 * problem.size, 500))

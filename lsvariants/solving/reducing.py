@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from .conic import Compiled, Reply, Request
 from .continuation import reweighted
+from .effort import BOLD_STEPS
 from .outcome import Outcome
-from .polish import BOLD_STEPS, Polished, polish
+from .polish import Polished, polish
 from .problem import Problem
 from .triangular import Triangular
 from .working_set import WorkingSet

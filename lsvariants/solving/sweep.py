@@ -11,7 +11,7 @@ from ..errors import InaccurateError, InfeasibleError, SolveError
 from ..results import Path
 from ..terms.base import Role
 from ..terms.pieces import Values
-from .diagnose import infeasibility
+from .diagnose import infeasibility, is_singular
 from .engine import Run
 from .maps import ALL
 from .outcome import Outcome
@@ -29,6 +29,8 @@ def solve_point(run: Run, values: Values, carry: bool, explain: bool = True) -> 
         if explain and (reason := infeasibility(engine.formulation, engine.scaling.problem(values), values)):
             raise reason from None
         if isinstance(error, InaccurateError) and error.best is not None:
+            if is_singular(error.best.problem):
+                error.add_note("A is singular to working precision, so x is barely determined; add a small penalty.")
             error.best = solutions(engine.scaling, [error.best])[0]
         raise
 

@@ -1,0 +1,78 @@
+"""How many Newton steps a problem is worth, judged by what the conic solver would cost."""
+
+import numpy as np
+
+from ..functions import HalfSquare, HuberSum
+from .maps import Dense, Difference, Map, Selection
+from .problem import Block, Problem
+
+LARGE = 5000  # unknowns
+BOLD_STEPS = 40
+COLD_STEPS = 200  # bold ones, for a problem that favours walking
+HEAVY_SIDE = 500  # of a data matrix whose factors are dense
+
+
+def _is_large_and_sparse(problem: Problem) -> bool:
+    """Whether a Newton step costs about as much as one of the solver's own iterations."""
+    return problem.size > LARGE and problem.entries < 50 * problem.size
+
+
+def _is_a_long_line(problem: Problem) -> bool:
+    """Whether a Newton step is only a few passes over a long x."""
+    loss, *others = problem.blocks
+    if problem.size <= LARGE or not (isinstance(loss.D, Selection) and isinstance(loss.function, HalfSquare)):
+        return False
+    linking = [block for block in others if isinstance(block.D, Difference)]
+    for block in others:
+        D = block.D
+        if not (block.function.separable and isinstance(D, Selection | Difference)) or block.function.tails:
+            return False
+        if linking and block.has_offset:  # a run cannot be held at two levels
+            if not (isinstance(D, Selection) and D.is_one_to_one):
+                return False
+            if np.ptp(block.c / D.values * problem.x_units[D.columns]):
+                return False
+    return len(linking) <= 1
+
+
+def _is_heavy(block: Block) -> bool:
+    """Whether the solver would factorise a large dense matrix at every iteration, without the BLAS."""
+    D = block.D
+    return min(D.shape) >= HEAVY_SIDE and (isinstance(D, Dense) or type(D) is Map and D.is_scattered)
+
+
+def favours_walking(problem: Problem) -> bool:
+    """Whether even a walk from x = 0 costs a small part of a conic solve. Bold steps need a curved loss."""
+    return _is_a_long_line(problem) or any(
+        block.fits_data
+        and _is_heavy(block)
+        and (block.function.rotation_invariant or isinstance(block.function, HuberSum))
+        for block in problem.blocks
+    )
+
+
+def bold_steps(problem: Problem) -> int:
+    """After these, a walk that has another gait tries that."""
+    return COLD_STEPS if favours_walking(problem) else BOLD_STEPS
+
+
+def steps_worth_a_solve(problem: Problem) -> int:
+    """About as many Newton steps as cost what a conic solve does."""
+    if _is_large_and_sparse(problem):
+        return COLD_STEPS if favours_walking(problem) else 30
+    return min(40 + problem.entries // 150, 3000)
+
+
+def walking_budget(problem: Problem, is_cold: bool, briefly: bool) -> int:
+    """For a walk from the last point, or from x = 0. `briefly` is for where it saves only a solve on a working set."""
+    budget = steps_worth_a_solve(problem)
+    if is_cold and favours_walking(problem):
+        return COLD_STEPS
+    if is_cold and problem.size > LARGE:  # x = 0 is close to the start of a path, or else no help
+        budget //= 4
+    return min(budget, 2 * BOLD_STEPS if is_cold else BOLD_STEPS // 2) if briefly else budget
+
+
+def patience(problem: Problem) -> int:
+    """The steps allowed after a conic solve, where failing costs the exact zeros."""
+    return max(steps_worth_a_solve(problem), 60 if _is_large_and_sparse(problem) else min(100 + 10 * problem.size, 500))
