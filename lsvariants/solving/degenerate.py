@@ -8,8 +8,8 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, lsmr
 
 from ..arrays import EPS, Array, without_negative_dust
-from .linear import split_range
 from .maps import Dense, Selection
+from .orthogonal import split_range
 from .problem import Point, Problem
 
 LARGEST_DENSE = 2e6  # entries

@@ -63,6 +63,7 @@ class Run:
 
     def solve(self, values: Values, carry: bool) -> Outcome:
         problem, settings, outcome = self.engine.scaling.problem(values), self.settings, None
+        # Options are meant for a solver, and reduce=False asks to see one at work.
         carry = carry or not settings.solver_options and settings.reduce and favours_walking(problem)
         if carry and settings.solver is None and settings.polish and problem.is_exact:
             outcome = _outcome(problem, values, self._continuation.carried(problem, values, self.history), CONTINUATION)

@@ -14,6 +14,7 @@ from ..functions import Face
 from . import linear
 from .elimination import Elimination, Holds
 from .maps import Dense, Map, Selection
+from .orthogonal import orthogonal_solver
 from .problem import DUAL_ROUNDING, PRIMAL_ROUNDING, Problem, Step
 from .runs import runs_of
 
@@ -30,42 +31,39 @@ class Care(IntEnum):
 
 class NewtonSystem:
     def __init__(self, problem: Problem, faces: list[Face], x: Array, steady: bool, care: Care) -> None:
-        self.problem, self.faces, self.forgiving, careful = problem, faces, care is Care.FORGIVING, bool(care)
-        self.elimination: Elimination = (None if careful else runs_of(problem, faces, steady)) or Holds(
-            problem, faces, x
-        )
-        elimination = self.elimination
+        self.problem, self.faces, self.care = problem, faces, care
+        runs = None if care else runs_of(problem, faces, steady)
+        self.elimination: Elimination = runs or Holds(problem, faces, x)
         curved = [(b.D, face.curvature) for b, face in zip(problem.blocks, faces, strict=True) if face.curvature]
-        k, equations = len(elimination.basis.free), sum(map(len, elimination.pins))
+        k, equations = len(self.elimination.basis.free), sum(map(len, self.elimination.pins))
+        most_unknowns, most_entries = (LARGEST_ORTHOGONAL, 2e7) if care else (LARGEST_DENSE, 2e5)
         tallest = max([0] + [D.shape[0] for D, _ in curved if not isinstance(D, Dense | Selection)])
-        small = k + equations <= (LARGEST_ORTHOGONAL if careful else LARGEST_DENSE) and tallest * k <= (
-            2e7 if careful else 2e5
-        )
+        small = k + equations <= most_unknowns and tallest * k <= most_entries
         is_dense = small or any(block.fits_data and isinstance(block.D, Dense) for block in problem.blocks)
-        is_long = equations >= max(SHORTEST_CHAIN, k // 3) and not (careful and small)
-        if is_dense and is_long and isinstance(elimination, Holds):
-            elimination.eliminate_chains()
-        self.basis, self.pins, self.unknowns = elimination.basis, elimination.pins, k - equations
+        has_chains = equations >= max(SHORTEST_CHAIN, k // 3) and not (care and small)
+        if is_dense and has_chains and isinstance(self.elimination, Holds):
+            self.elimination.eliminate_chains()
+        self.basis, self.pins, self.unknowns = self.elimination.basis, self.elimination.pins, k - equations
         self.kept: Array | None = None
-        if (
-            is_dense
-            or not equations
-            and all(linear.is_diagonal(*each, self.basis) and not each[1].groups for each in curved)
-        ):
-            self.solve = self._dense_solver(curved, x, careful)
-        # The factors of a banded or grid-like system stay sparse; those of scattered data fill in.
-        elif any(type(D) is Map for D, _ in curved) and k > LARGEST_DENSE and not equations and not careful:
-            self.solve = linear.iterative_solver(curved, self.basis)
-        else:
-            E = sparse.vstack([sparse.csr_array((0, problem.size)), *(pin.sparse() for pin in self.pins)], format="csr")
-            self.solve = linear.sparse_solver(curved, self.basis, self.basis.sparse(E), careful)
+        self.solve = self._dense_solver(curved, x) if is_dense else self._large_solver(curved, x)
 
     @property
     def has_equalities(self) -> bool:
         """Whether a constraint is among the equations. One more step then meets it to the last digit."""
         return any(self.problem.blocks[pin.block].function.is_constraint for pin in self.pins)
 
-    def _dense_solver(self, curved: linear.Curved, x: Array, careful: bool) -> linear.Solver:
+    def _large_solver(self, curved: linear.Curved, x: Array) -> linear.Solver:
+        basis = self.basis
+        if not (self.pins or self.care):
+            if all(linear.is_diagonal(D, curvature, basis) and not curvature.groups for D, curvature in curved):
+                return self._dense_solver(curved, x)  # which keeps a diagonal as a vector
+            # The factors of a banded or grid-like system stay sparse; those of scattered data fill in.
+            if any(type(D) is Map for D, _ in curved) and len(basis.free) > LARGEST_DENSE:
+                return linear.iterative_solver(curved, basis)
+        E = sparse.vstack([sparse.csr_array((0, basis.size)), *(pin.sparse() for pin in self.pins)], format="csr")
+        return linear.sparse_solver(curved, basis, basis.sparse(E), careful=bool(self.care))
+
+    def _dense_solver(self, curved: linear.Curved, x: Array) -> linear.Solver:
         blocks, k = self.problem.blocks, len(self.basis.free)
         E = np.zeros((0, k))
         if self.pins:
@@ -81,12 +79,11 @@ class NewtonSystem:
                 E = E[self.kept]
         if not k + len(E):
             return lambda g, e: (g, e)
-        if careful and k + len(E) <= 2 * LARGEST_ORTHOGONAL:
+        if self.care and k + len(E) <= 2 * LARGEST_ORTHOGONAL:
             blur = float(np.max(self.problem.blur))
             force_noise = DUAL_ROUNDING * blur * self.problem.data_force([face.u for face in self.faces])
-            return linear.orthogonal_solver(
-                curved, self.basis, E, force_noise, 4 * norm(self._pin_noise(x)), blur, self.forgiving
-            )
+            pin_noise, forgiving = 4 * norm(self._pin_noise(x)), self.care is Care.FORGIVING
+            return orthogonal_solver(curved, self.basis, E, force_noise, pin_noise, blur, forgiving)
         return linear.dense_solver(curved, self.basis, E)
 
     def _pin_residuals(self, residuals: list[Array]) -> Array:
@@ -105,7 +102,7 @@ class NewtonSystem:
         """The step from `faces`, which have this system's pins. The elimination adds its multipliers later."""
         self.faces, blocks, basis = faces, self.problem.blocks, self.basis
         x, residuals = self._start(x)
-        if self.forgiving:
+        if self.care is Care.FORGIVING:
             for block, residual in zip(blocks, residuals, strict=True):
                 residual *= (np.abs(residual) > PRIMAL_ROUNDING / 2 * block.row_sizes(x)).any()
         gradient = np.zeros(len(basis.free))
