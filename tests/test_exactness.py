@@ -168,3 +168,14 @@ def test_wild_outliers_do_not_hide_the_active_rows(solver):
     B, z = data(3000, 4)
     fit = ls.least_absolute(B, z + np.random.default_rng(0).standard_cauchy(3000) ** 2).solve(solver=solver)
     assert fit.polished and (np.abs(fit.residual) < 1e-10).sum() == 4
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_ties_are_exact_on_columns_in_very_different_units(seed, solver):
+    rng = np.random.default_rng(seed)
+    B, z = data(20, 8, seed)
+    B, gamma = B * rng.permutation(np.logspace(-6, 6, 8)), 10 ** rng.uniform(-3, 2)
+    fit = ls.linf(B, z, gamma).solve(solver=solver)
+    sizes, pulls = np.abs(fit.x), -np.sign(fit.x) * (B.T @ fit.residual)
+    assert fit.polished
+    assert pulls[sizes == sizes.max()].sum() == pytest.approx(gamma, rel=1e-6)

@@ -119,7 +119,11 @@ def equations_of(k: int, D: Map, face: Face) -> list[Pins]:
     rows = face.pinned
     pins: list[Pins] = []
     if face.tied is not None:
-        pins.append(Ties(k, D, rows[1:], face.tied[1:], rows[:-1], face.tied[:-1]))
+        signs, sizes = face.tied, D.row_norms[rows]
+        if sizes.max() > 1e3 * sizes.min():  # a long row between two short ones would make both its ties one equation
+            order = np.argsort(sizes, kind="stable")
+            rows, signs = rows[order], signs[order]
+        pins.append(Ties(k, D, rows[1:], signs[1:], rows[:-1], signs[:-1]))
     elif rows.size:
         pins.append(Pins(k, D, rows))
     if face.normal is not None:
