@@ -41,14 +41,14 @@ def _is_heavy(block: Block) -> bool:
     return min(D.shape) >= HEAVY_SIDE and (isinstance(D, Dense) or type(D) is Map and D.is_scattered)
 
 
+def _is_curved_loss(block: Block) -> bool:
+    """Without one, a walk from x = 0 moves one vertex at a time."""
+    return block.fits_data and (block.function.rotation_invariant or isinstance(block.function, HuberSum))
+
+
 def favours_walking(problem: Problem) -> bool:
-    """Whether even a walk from x = 0 costs a small part of a conic solve. Bold steps need a curved loss."""
-    return _is_a_long_line(problem) or any(
-        block.fits_data
-        and _is_heavy(block)
-        and (block.function.rotation_invariant or isinstance(block.function, HuberSum))
-        for block in problem.blocks
-    )
+    """Whether even a walk from x = 0 costs a small part of a conic solve."""
+    return _is_a_long_line(problem) or any(_is_curved_loss(block) and _is_heavy(block) for block in problem.blocks)
 
 
 def bold_steps(problem: Problem) -> int:
@@ -68,6 +68,8 @@ def walking_budget(problem: Problem, is_cold: bool, briefly: bool) -> int:
     budget = steps_worth_a_solve(problem)
     if is_cold and favours_walking(problem):
         return COLD_STEPS
+    if is_cold and briefly and not any(map(_is_curved_loss, problem.blocks)):
+        return 0
     if is_cold and problem.size > LARGE:  # x = 0 is close to the start of a path, or else no help
         budget //= 4
     return min(budget, 2 * BOLD_STEPS if is_cold else BOLD_STEPS // 2) if briefly else budget

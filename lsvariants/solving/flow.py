@@ -24,7 +24,7 @@ def _running_sums(terms: Array, low: Array, high: Array) -> Array:
     """
     terms, limits, span = terms.copy(), np.array([low, high]), 1
     limits[:, :, 0] = np.minimum(np.maximum(terms[:, 0], low[:, 0]), high[:, 0])
-    while (limits[0] != limits[1]).any():
+    while span < terms.shape[1] and (limits[0] != limits[1]).any():
         later = limits[:, :, span:]
         later[:] = np.minimum(np.maximum(limits[:, :, :-span] + terms[:, span:], later[0]), later[1])
         terms[:, span:] = terms[:, span:] + terms[:, :-span]

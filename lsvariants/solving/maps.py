@@ -61,10 +61,10 @@ class Map:
 
     @cached_property
     def is_scattered(self) -> bool:
-        """Whether a row's entries lie far apart, unlike those of a band or a blur."""
-        starts = self.matrix.indptr[:-1][np.diff(self.matrix.indptr) > 0]
-        spans = np.maximum.reduceat(self.matrix.indices, starts) - np.minimum.reduceat(self.matrix.indices, starts)
-        return bool(np.median(spans) > self.shape[1] / 4)
+        """Whether most entries lie far from the first of their row, unlike those of a band or a blur."""
+        columns, counts = self.matrix.indices, np.diff(self.matrix.indptr)
+        firsts = np.minimum.reduceat(columns, self.matrix.indptr[:-1][counts > 0])
+        return bool(np.median(columns - np.repeat(firsts, counts[counts > 0])) > self.shape[1] / 8)
 
     @cached_property
     def row_norms(self) -> Array:

@@ -7,7 +7,7 @@ one pin at a time would only hand its force to the next, so we ask what they can
 
 import numpy as np
 
-from ..arrays import EPS, Array
+from ..arrays import EPS, Array, largest
 from ..functions import Face
 from .basis import Basis, RunBasis
 from .flow import BOTH_WAYS, Line
@@ -76,7 +76,7 @@ class Runs:
         if self.linking is not None and isinstance(self.basis, RunBasis):
             entries, pulls = self.rows[self.linking]
             step.du[self.linking] += self.basis.flow(need)[entries] / pulls
-        if self.is_held.any():
+        if self.is_held.any() and largest(need) < 1e100:  # else the step has failed, as the certificate will say
             self._share(step, faces, need * self.anchored, noise * self.flat, room)
 
     def _share(self, step: Step, faces: list[Face], need: Array, noise: Array, room: int) -> None:

@@ -90,9 +90,13 @@ class Scaling:
 
     def _map(self, piece: Piece, compression: Compression | None) -> Map:
         affine, size = piece.argument, self.formulation.size
-        if list(affine.parts) == ["x"] and isinstance(affine.parts["x"], float) and not piece.tails:
+        is_multiple_of_x = list(affine.parts) == ["x"] and isinstance(affine.parts["x"], float)
+        if is_multiple_of_x and not any(tail.parts for tail in piece.tails):
             weights = np.ones(affine.rows) if affine.row_weights is None else affine.row_weights
-            return Selection(np.arange(affine.rows), affine.parts["x"] * weights, size)
+            empty = np.zeros(len(piece.tails), dtype=np.intp)
+            return Selection(
+                np.append(np.arange(affine.rows), empty), np.append(affine.parts["x"] * weights, empty), size
+            )
         body = (
             self._rows(affine)
             if compression is None
