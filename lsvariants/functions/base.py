@@ -71,6 +71,11 @@ class Function:
     tails = 0  # how many scalar arguments follow z, as its last rows
     is_exact = True  # has a conjugate and faces, so it can be certified and polished
 
+    @property
+    def is_row_by_row(self) -> bool:
+        """Whether the rows are independent, with no scalar argument to couple them."""
+        return self.separable and not self.tails
+
     def expression(self, weight: Any, z: Any, *tails: Any) -> Any:
         """weight·φ(z) in CVXPY: an expression, or a constraint for an indicator."""
         raise NotImplementedError

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ..arrays import Array, Matrix
+from ..functions.curvature import Partition
 from .factors import Band
 from .maps import ALL, Dense, Map
 
@@ -45,41 +46,39 @@ class RunBasis(Basis):
     """Each run of the `members` moves along `flat`, by steps of unit length."""
 
     def __init__(self, members: Array, is_first: Array, flat: Array) -> None:
-        self._members, self._starts, self._run = members, is_first.nonzero()[0], np.cumsum(is_first) - 1
-        super().__init__(members[self._starts], len(flat))
+        starts = np.append(is_first, True).nonzero()[0]
+        self._members, self._runs = members, Partition(starts[1:] - starts[:-1])
+        super().__init__(members[self._runs.starts], len(flat))
         along = flat[members]
-        self._shares = along / np.sqrt(self._sums(along * along))[self._run]
-
-    def _sums(self, entries: Array) -> Array:
-        return np.add.reduceat(entries, self._starts, axis=-1)
+        self._shares = along / self._runs.norms(along)[self._runs.labels]
 
     def expand(self, step: Array) -> Array:
         dx = np.zeros(self.size)
-        dx[self._members] = self._shares * step[self._run]
+        dx[self._members] = self._shares * step[self._runs.labels]
         return dx
 
     def pull(self, D: Map, u: Array) -> Array:
-        return self._sums(self._shares * D.pull(u)[self._members])
+        return self._runs.sums(self._shares * D.pull(u)[self._members])
 
     def matrix(self, D: Map, rows: object = ALL) -> Array:
         if isinstance(D, Dense) or D.shape[0] * len(self._members) < 1e5:
-            return self._sums(D.dense(self._members, rows) * self._shares)
+            return self._runs.sums((D.dense(self._members, rows) * self._shares).T).T
         return self.sparse(D.matrix[rows]).toarray()
 
     def sparse(self, matrix: Matrix) -> Matrix:
-        directions = sparse.csr_array((self._shares, (self._members, self._run)), (self.size, len(self.free)))
+        directions = sparse.csr_array((self._shares, (self._members, self._runs.labels)), (self.size, len(self.free)))
         return sparse.csr_array(matrix) @ directions
 
     def diagonal(self, entries: Array) -> Array:
-        return self._sums(self._shares**2 * entries[self._members])
+        return self._runs.sums(self._shares**2 * entries[self._members])
 
     def flow(self, need: Array) -> Array:
         """What each entry passes on to the next of its run. A run's total is rounding, which its entries share."""
         own, flow = need[self._members], np.zeros(self.size)
-        own -= self._sums(own)[self._run] * self._shares**2
+        own -= self._runs.sums(own)[self._runs.labels] * self._shares**2
         sums = np.append(0.0, np.cumsum(own))
-        flow[self._members] = sums[1:] - sums[self._starts][self._run]
-        flow[self._members[self._starts - 1]] = 0.0
+        flow[self._members] = sums[1:] - sums[self._runs.starts][self._runs.labels]
+        flow[self._members[self._runs.starts - 1]] = 0.0
         return flow
 
 

@@ -38,14 +38,8 @@ def peaks(block: Block, face: Face, du: Array, releases: Crossings, x_units: Arr
 
     Take the worst row of each sign between two kinks: a taut string is sure to bend there.
     """
-    (rows, fractions), D, function = releases, block.D, block.function
-    if (
-        rows.size < 2
-        or not isinstance(D, Stencil)
-        or isinstance(D, Selection)
-        or not function.separable
-        or function.tails
-    ):
+    (rows, fractions), D = releases, block.D
+    if rows.size < 2 or not isinstance(D, Stencil) or isinstance(D, Selection) or not block.function.is_row_by_row:
         return releases
     columns, values = (array[rows, 0] for array in D.table)
     excess = (1 - fractions) * np.abs(du[rows] * values / x_units[columns])

@@ -1,4 +1,4 @@
-"""Say why a model is infeasible."""
+"""Say why a solve failed."""
 
 import numpy as np
 

@@ -25,7 +25,7 @@ def _is_a_long_line(problem: Problem) -> bool:
     linking = [block for block in others if isinstance(block.D, Difference)]
     for block in others:
         D = block.D
-        if not (block.function.separable and isinstance(D, Selection | Difference)) or block.function.tails:
+        if not (block.function.is_row_by_row and isinstance(D, Selection | Difference)):
             return False
         if linking and block.has_offset:  # a run cannot be held at two levels
             if not (isinstance(D, Selection) and D.is_one_to_one):

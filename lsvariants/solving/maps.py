@@ -194,7 +194,7 @@ class Dense(Map):
     def __init__(self, matrix: Array) -> None:
         super().__init__(np.asfortranarray(matrix))
         self._gram: Array | None = None
-        self._triangular: tuple[Array, Dense] | None = None
+        self._triangular: dict[int, tuple[Array, Dense] | None] = {}
 
     def dense(self, columns: Array, rows: Any = ALL) -> Array:
         chosen = self.matrix[rows]
@@ -211,11 +211,13 @@ class Dense(Map):
 
         Where R has fewer rows, one row of zeros follows it.
         """
-        if self._triangular is None and np.tril(self.matrix[:rows], -1).any():
-            Q, R = np.linalg.qr(self.matrix[:rows])
-            zeros = np.zeros((int(len(R) < rows), self.shape[1]))
-            self._triangular = Q, Dense(np.vstack([R, zeros, self.matrix[rows:]]))
-        return self._triangular
+        if rows not in self._triangular:
+            self._triangular[rows] = None
+            if np.tril(self.matrix[:rows], -1).any():
+                Q, R = np.linalg.qr(self.matrix[:rows])
+                zeros = np.zeros((int(len(R) < rows), self.shape[1]))
+                self._triangular[rows] = Q, Dense(np.vstack([R, zeros, self.matrix[rows:]]))
+        return self._triangular[rows]
 
     def scaled(self, rows: Weight, columns: Weight) -> Map:
         scaled = self.matrix * columns

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from .conic import Compiled, Reply, Request
 from .continuation import reweighted
-from .effort import BOLD_STEPS
+from .effort import BOLD_STEPS, favours_walking
 from .outcome import Outcome
 from .polish import Polished, polish
 from .problem import Problem
@@ -46,8 +46,12 @@ class Reducing:
                     if not self.is_named or working.holds(result.point):
                         return reply, result
                     point = result.point
-            # A first set that was far too small is a worse start than none.
-            if not (misses or last or self.is_named) and request.polished and (result := walk()):
+            # A first set that was far too small is a worse start than none. A problem that favours it has had its walk.
+            if (
+                not (misses or last or self.is_named or favours_walking(problem))
+                and request.polished
+                and (result := walk())
+            ):
                 return Reply(FROM_ZERO, result.point), result
             working.renew(problem, point, prune=not misses and last is not None)
             working.is_useful &= failures < MOST_FAILURES

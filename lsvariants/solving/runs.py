@@ -17,7 +17,7 @@ from .problem import Block, Problem, Step
 
 
 def _has_kinks(block: Block) -> bool:
-    return block.function.separable and block.function.holds_zeros and not block.function.tails
+    return block.function.is_row_by_row and block.function.holds_zeros
 
 
 def runs_of(problem: Problem, faces: list[Face], steady: bool) -> "Runs | None":

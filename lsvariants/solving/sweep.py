@@ -29,7 +29,7 @@ def solve_point(run: Run, values: Values, carry: bool, explain: bool = True) -> 
         if explain and (reason := infeasibility(engine.formulation, engine.scaling.problem(values), values)):
             raise reason from None
         if isinstance(error, InaccurateError) and error.best is not None:
-            if is_singular(error.best.problem):
+            if explain and is_singular(error.best.problem):
                 error.add_note("A is singular to working precision, so x is barely determined; add a small penalty.")
             error.best = solutions(engine.scaling, [error.best])[0]
         raise
