@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import brentq
 
 from .. import inputs
 from ..arrays import Array
@@ -164,6 +163,8 @@ def discrepancy(model: Model, noise: float, parameter: str | None = None) -> Cho
             f"noise is {noise:.6g}, but the root mean square residual only runs from "
             f"{misses.min() + noise:.6g} to {misses.max() + noise:.6g} as {name} varies"
         )
+    from scipy.optimize import brentq  # slow to import, and needed only here
+
     root = brentq(excess, sizes[crossed[0]], sizes[crossed[0] + 1], xtol=1e-300, rtol=1e-11, maxiter=200)
     if abs(excess(root)) > 1e-4 * noise:
         raise ValueError(f"the residual jumps past noise = {noise:.6g} at {name} = {root:.6g}; use ls.fit_form")
