@@ -8,20 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from . import composition, inputs
-from .builder import TextbookProblem
+from . import inputs
 from .data import Data
 from .explain import statement
 from .explain.summary import summary
-from .formulation import Formulation
-from .keywords import complete, read_grids
-from .parallel import checked_jobs, sweep_in_parallel
+from .modelling import composition
+from .modelling.builder import TextbookProblem
+from .modelling.formulation import Formulation
 from .results import Path, Solution
 from .solving.conic import known_solver
 from .solving.engine import Engine, Run, Settings
+from .solving.linalg.threads import one_blas_thread
+from .solving.paths.keywords import complete, read_grids
+from .solving.paths.parallel import checked_jobs, sweep_in_parallel
+from .solving.paths.sweep import solve_point, sweep
 from .solving.report import solutions
-from .solving.sweep import solve_point, sweep
-from .solving.threads import one_blas_thread
 from .terms import SquaredLoss
 from .terms.base import Term
 from .terms.losses import Loss

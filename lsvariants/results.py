@@ -8,7 +8,7 @@ import numpy as np
 
 from . import inputs
 from .arrays import Array, read_only
-from .explain.table import SHOWN, Table
+from .display import SHOWN, Table
 
 if TYPE_CHECKING:
     import pandas as pd

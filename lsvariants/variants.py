@@ -11,8 +11,8 @@ from typing import Any, ParamSpec
 import numpy as np
 
 from . import inputs, terms
-from .composition import listed
 from .model import Model
+from .modelling.composition import listed
 
 Arguments = ParamSpec("Arguments")
 

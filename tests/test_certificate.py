@@ -6,7 +6,8 @@ import pytest
 from catalogue import TERM_NAMES, data, model_with, terms
 
 import lsvariants as ls
-from lsvariants.solving import continuation, engine
+from lsvariants.solving import engine
+from lsvariants.solving.active_set import continuation
 
 A, y = data()
 TERMS = terms(A)

@@ -8,8 +8,8 @@ from catalogue import data
 from scipy.optimize import isotonic_regression, linprog
 
 import lsvariants as ls
-from lsvariants.solving.flow import Line
-from lsvariants.solving.newton import NewtonSystem
+from lsvariants.solving.active_set.flow import Line
+from lsvariants.solving.active_set.newton import NewtonSystem
 
 
 def random_line(seed, count=7):

@@ -11,9 +11,9 @@ from .. import inputs
 from ..arrays import Array
 from ..errors import InfeasibleError
 from ..model import Model
-from ..parallel import Grids, in_parallel, solved_points
 from ..results import Solution, brief
-from ..solving.sweep import point_values
+from ..solving.paths.parallel import Grids, in_parallel, solved_points
+from ..solving.paths.sweep import point_values
 from .folds import on_rows, splits
 from .strengths import least, parameter_grids, point_at, simplicity
 

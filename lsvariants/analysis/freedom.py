@@ -15,9 +15,9 @@ from ..functions import Face
 from ..model import Model
 from ..results import Solution
 from ..solving.engine import Outcome, Run, Settings
+from ..solving.paths.sweep import solve_point
 from ..solving.problem import Block
 from ..solving.report import solutions
-from ..solving.sweep import solve_point
 from ..terms.pieces import Values
 from .strengths import require_model
 from .subspaces import NEGLIGIBLE, dense, dense_null_space, null_space, picked, stacked_rows

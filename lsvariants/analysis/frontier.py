@@ -8,8 +8,8 @@ import numpy as np
 
 from .. import inputs
 from ..arrays import Array
-from ..composition import listed
 from ..model import Model
+from ..modelling.composition import listed
 from .forms import named, penalised
 from .trade_off import Point, TradeOff, tradeable
 

@@ -6,12 +6,12 @@ import numpy as np
 from scipy import sparse
 
 from ..arrays import Array, Matrix
-from ..formulation import Formulation
 from ..functions import Nonpositive, Zero
+from ..modelling.formulation import Formulation
 from ..solving.engine import Engine, Run, Settings
+from ..solving.paths.sweep import solve_point
 from ..solving.problem import Block
 from ..solving.report import solutions
-from ..solving.sweep import solve_point
 from ..terms.pieces import Affine, Piece, Values
 from .contact import contact, joined
 from .subspaces import null_space, significant

@@ -10,9 +10,9 @@ from .. import inputs
 from ..arrays import Array
 from ..errors import InaccurateError, InfeasibleError
 from ..model import Model
-from ..parallel import solved_points
 from ..results import Path, Solution, brief
-from ..solving.sweep import point_values, visiting_order
+from ..solving.paths.parallel import solved_points
+from ..solving.paths.sweep import point_values, visiting_order
 from ..terms import L2Loss, SquaredLoss
 from ..terms.base import Role
 from .forms import named, penalised

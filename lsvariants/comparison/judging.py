@@ -16,9 +16,9 @@ from scipy.sparse.linalg import norm as sparse_norm
 from ..arrays import EPS, TINY, Array, largest, norm
 from ..data import Data
 from ..errors import InaccurateError, SolveError
-from ..formulation import Formulation
 from ..functions import Epigraph
 from ..inputs import LARGEST_ENTRY
+from ..modelling.formulation import Formulation
 from ..results import Solution
 from ..terms.pieces import Affine, Piece, Values
 from .running import Job

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import inputs
-from . import pictures
+from ..plot import comparison as pictures
 from .contestants import REBUILD, REUSE
 from .running import UNSUITABLE
 

@@ -13,9 +13,9 @@ import numpy as np
 
 from .. import inputs
 from ..arrays import Array
-from ..builder import TextbookProblem
 from ..errors import InfeasibleError, UnboundedError
 from ..model import Model
+from ..modelling.builder import TextbookProblem
 from ..terms.pieces import Values
 from .contestants import OURS, REBUILD, REUSE, Contestant
 

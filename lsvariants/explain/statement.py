@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ..formulation import Formulation
+from ..modelling.formulation import Formulation
 from ..notation import Formula, Page, split
 from ..terms.bounds import FitBound
 from ..terms.losses import Loss

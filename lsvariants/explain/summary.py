@@ -6,12 +6,12 @@ from typing import Any
 
 import cvxpy as cp
 
-from ..builder import Numbers, SolverProblem
+from ..modelling.builder import Numbers, SolverProblem
 from ..results import brief
 from ..solving.engine import Engine
 from ..solving.problem import Problem
-from ..solving.triangular import Triangular
-from ..solving.working_set import WorkingSet
+from ..solving.reductions.triangular import Triangular
+from ..solving.reductions.working_set import WorkingSet
 from .statement import Text
 
 STAND_IN = 0.5  # for a parameter with no value yet; it suits a strength, a bound and a ratio alike

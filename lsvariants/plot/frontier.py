@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import inputs, style
+from .. import inputs
 from ..analysis import Pareto
 from ..arrays import TINY
+from . import style
 
 
 def pareto(curve: Pareto, *, at: Any = None, ax: Any = None) -> Any:

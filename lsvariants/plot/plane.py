@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from .. import inputs, style
+from .. import inputs
 from ..arrays import Array
 from ..model import Model
 from ..results import Path
 from ..terms.base import Role
 from ..terms.pieces import bounded
+from . import style
 from .slices import Plane, heights, outline
 
 MESH = 75  # points along each side of the grid of losses

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import analysis, inputs, style
+from .. import analysis, inputs
 from ..model import Model
 from ..results import Path, Solution
 from ..terms.uncertainty import Ball
+from . import style
 
 
 def worst_case(model: Model, fits: Any, radii: Any = None, *, ax: Any = None) -> Any:

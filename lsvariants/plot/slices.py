@@ -7,8 +7,8 @@ import numpy as np
 
 from ..arrays import Array
 from ..data import Data
-from ..formulation import Formulation, misfit_pieces
 from ..model import Model
+from ..modelling.formulation import Formulation, misfit_pieces
 from ..results import Solution
 from ..terms import Box
 from ..terms.base import Term, term

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import inputs, style
+from .. import inputs
 from ..arrays import Array
 from ..extras import require
 from ..results import Path, Solution
 from ..variants import group_lasso
+from . import style
 
 MOST_NAMED = 12  # curves in a legend
 MOST_TICKS = 30  # column names on an axis

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import style
 from ..analysis import CrossValidation
+from . import style
 
 
 def cross_validation(result: CrossValidation, *, ax: Any = None) -> Any:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import style
 from ..errors import SolveError
 from ..extras import require
 from ..model import Model
 from ..results import Solution
+from . import style
 from .plane import geometry
 from .solutions import coefficients, signal
 

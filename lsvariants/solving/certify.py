@@ -14,7 +14,7 @@ from math import inf, isfinite
 import numpy as np
 
 from ..arrays import EPS, TINY, Array, largest, norm
-from .maps import Selection
+from .linalg.maps import Selection
 from .problem import DUAL_ROUNDING, PRIMAL_ROUNDING, Point, Problem
 
 GAP = "duality gap"

@@ -10,8 +10,8 @@ import cvxpy as cp
 import numpy as np
 
 from ..arrays import largest, power_of_two
-from ..builder import Numbers, SolverProblem
 from ..functions import GroupNorm
+from ..modelling.builder import Numbers, SolverProblem
 from .problem import Block, Point, Problem
 
 KEPT_PROBLEMS = 6

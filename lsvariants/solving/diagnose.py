@@ -3,13 +3,13 @@
 import numpy as np
 
 from ..errors import InfeasibleError, SolveError
-from ..formulation import Formulation
+from ..modelling.formulation import Formulation
 from ..terms.bounds import Bound
 from ..terms.constraints import Constraint
 from ..terms.pieces import Values, evaluate
 from .conic import is_infeasible
 from .engine import Engine, Run, Settings
-from .maps import Dense
+from .linalg.maps import Dense
 from .problem import Problem
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..functions import HalfSquare, HuberSum
-from .maps import Dense, Difference, Map, Selection
+from .linalg.maps import Dense, Difference, Map, Selection
 from .problem import Block, Problem
 
 LARGE = 5000  # unknowns

@@ -10,19 +10,19 @@ import cvxpy as cp
 import numpy as np
 
 from ..errors import InaccurateError, InfeasibleError, UnboundedError
-from ..formulation import Formulation
+from ..modelling.formulation import Formulation
 from ..terms.pieces import Values
+from .active_set.continuation import Continuation, moved_names
+from .active_set.polish import Polished, polish
 from .certify import certify
+from .column_generation import FROM_ZERO, Reducing
 from .conic import Compiled, Reply, Request, is_infeasible
-from .continuation import Continuation, moved_names
-from .degenerate import LeastNorm, within_domain, without_idle_entries
 from .effort import LARGE, favours_walking, patience
 from .outcome import Outcome
-from .polish import Polished, polish
 from .problem import Problem
-from .reducing import FROM_ZERO, Reducing
-from .reframe import Frame
-from .scaling import Scaling
+from .reductions.least_norm import LeastNorm, within_domain, without_idle_entries
+from .reductions.recentre import Frame
+from .reductions.scaling import Scaling
 
 CONTINUATION = "continuation"
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import EPS, Array, Weight, norm, power_of_two
 from ..functions import Function
-from .maps import Dense, Map
+from .linalg.maps import Dense, Map
 
 PRIMAL_ROUNDING = 6 * EPS  # of Dx − c, relative to the size of what is summed
 DUAL_ROUNDING = 40 * EPS  # of Σ Dᵀu, likewise

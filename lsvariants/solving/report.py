@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, norm
-from ..explain.conditions import conditions
 from ..functions import Epigraph
+from ..modelling.conditions import conditions
 from ..results import Duals, Solution
 from ..terms.bounds import Bound
 from ..terms.pieces import evaluate
 from .outcome import Outcome
-from .scaling import Scaling
+from .reductions.scaling import Scaling
 
 
 def solutions(scaling: Scaling, outcomes: Sequence[Outcome]) -> list[Solution]:

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import lsvariants as ls
-from lsvariants.parallel import sweep_in_parallel
+from lsvariants.solving.paths.parallel import sweep_in_parallel
 
 A, y = catalogue.data()
 Y = y + np.random.default_rng(1).standard_normal((5, len(y)))

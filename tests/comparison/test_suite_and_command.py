@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 import lsvariants as ls
-from lsvariants import __main__ as command
 from lsvariants import variants
+from lsvariants.cli import commands as command
 
 VARIANTS = [
     name

@@ -1,0 +1,1 @@
+"""From terms to one list of pieces, and from that to CVXPY."""

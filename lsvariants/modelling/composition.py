@@ -1,0 +1,104 @@
+"""Check that a list of terms makes a model, and give each term a label of its own."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from inspect import currentframe
+from itertools import takewhile
+from traceback import walk_stack
+from typing import Any
+
+import numpy as np
+
+from ..data import Data
+from ..terms import L1, CustomConstraint, CustomPenalty, FitBound, Simplex, TotalVariation, Unscaled
+from ..terms.base import Knob, Term
+from ..terms.constraints import Constraint
+from ..terms.penalties import Penalty
+
+# The other keywords of solve, sweep and cross_validate.
+RESERVED = {"x", "y", "intercept", "solver", "solver_options", "polish", "reduce", "tolerance", "points", "progress"}
+RESERVED |= {"folds", "n_jobs", "seed", "self", "model"}
+
+
+def of_kind(term: Any, kind: Any, name: str, example: str) -> Any:
+    if not isinstance(term, kind):
+        raise TypeError(f"{name} takes terms such as {example}, not {term!r}")
+    return term
+
+
+def listed(terms: Any) -> list[Any]:
+    """One term, several or None, as a list."""
+    return (
+        [] if terms is None else list(terms) if isinstance(terms, Iterable) and not isinstance(terms, str) else [terms]
+    )
+
+
+def _is_function(term: Any) -> bool:
+    return callable(term) and not isinstance(term, type)
+
+
+def _own_name(function: Any) -> str | None:
+    name = getattr(function, "__name__", "")
+    return name if name.isidentifier() else None
+
+
+def as_penalties(terms: Any) -> list[Term]:
+    own = [Unscaled(CustomPenalty(None, t, name=_own_name(t))) if _is_function(t) else t for t in listed(terms)]
+    return [of_kind(term, Penalty | Unscaled, "penalties", "ls.L1(0.1) or a function of x") for term in own]
+
+
+def as_constraints(terms: Any) -> list[Term]:
+    own = [CustomConstraint(t, name=_own_name(t)) if _is_function(t) else t for t in listed(terms)]
+    if sum(isinstance(term, FitBound) for term in own) > 1:
+        raise ValueError("constraints can hold only one FitBound")
+    return [of_kind(term, Constraint, "constraints", "ls.Nonnegative() or a function of x") for term in own]
+
+
+def labelled(terms: Sequence[Term]) -> list[Term]:
+    """The terms, with a number added to the name of any that has a twin and no parameter."""
+    result: dict[str, Term] = {}
+    taken = {term.label for term in terms}
+    for term in terms:
+        if term.label in result:
+            if term.knobs():
+                raise ValueError(f"two terms are called {term.label!r}, as would their parameters be; give one a name=")
+            term = term.changed(
+                name=next(f"{term.label}_{k}" for k in range(2, 10**6) if f"{term.label}_{k}" not in taken)
+            )
+            taken.add(term.label)
+        result[term.label] = term
+    return list(result.values())
+
+
+def knobs_of(terms: Sequence[Term]) -> dict[str, Knob]:
+    knobs: dict[str, Knob] = {}
+    for term in terms:
+        for name, knob in term.parameters().items():
+            if name in knobs:
+                raise ValueError(
+                    f"two terms have a parameter called {name!r}; give one a name=, as in {term.label}'s name='other'"
+                )
+            if name in RESERVED:
+                raise ValueError(f"name {name!r} is taken by an argument of solve or sweep; choose another")
+            knobs[name] = knob
+    return knobs
+
+
+def _frames_within_package() -> int:
+    """The stacklevel at which a warning from our caller names the user's own line."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+    return sum(1 for _ in takewhile(lambda name: name.startswith(f"{__package__}."), modules))
+
+
+def warn_of_idle_terms(penalties: Sequence[Term], constraints: Sequence[Term], data: Data) -> None:
+    on_simplex = any(isinstance(term, Simplex) for term in constraints)
+    for term in penalties:
+        weights, reason = getattr(term, "weights", None), None
+        if weights is not None and not weights.any():
+            reason = "all its weights are zero"
+        elif isinstance(term, TotalVariation) and term.edges is None and max(term.shape or [data.n]) <= term.order:
+            reason = "x is too short to have differences of that order"
+        elif isinstance(term, L1) and on_simplex and term.matrix is term.center is None:
+            reason = "‖x‖₁ is constant on the simplex" if weights is None or np.ptp(weights) == 0 else None
+        if reason:
+            warnings.warn(f"penalty {term.label!r} has no effect on x: {reason}", stacklevel=_frames_within_package())

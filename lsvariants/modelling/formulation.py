@@ -1,0 +1,88 @@
+"""A model's terms as one list of pieces over one long vector of variables."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array
+from ..data import Data
+from ..terms.base import Term
+from ..terms.bounds import FitBound
+from ..terms.losses import L2Loss, Loss, SquaredLoss
+from ..terms.pieces import Piece, Values
+from ..terms.uncertainty import Uncertainty
+
+
+@dataclass(frozen=True, eq=False)
+class Formulation:
+    """`groups` holds each term's pieces under its label, and `terms` the terms themselves."""
+
+    data: Data
+    groups: Mapping[str, Sequence[Piece]]
+    terms: Mapping[str, Term]
+
+    @classmethod
+    def of(cls, data: Data, loss: Loss, uncertainty: Uncertainty | None, others: Sequence[Term]) -> "Formulation":
+        terms: dict[str, Term] = {loss.label: loss}
+        if uncertainty is not None:
+            terms[uncertainty.label] = uncertainty
+        groups: dict[str, Sequence[Piece]] = {}
+        if not any(isinstance(term, FitBound) for term in others):
+            misfit = misfit_pieces(data, loss, uncertainty)
+            groups[loss.label] = [piece for piece in misfit if piece.fits_data]
+            if uncertainty is not None:
+                groups[uncertainty.label] = [piece for piece in misfit if not piece.fits_data]
+        for term in others:
+            if isinstance(term, FitBound):
+                misfit = misfit_pieces(data, loss, uncertainty, as_norm=True)
+                term = term.changed(misfit=tuple(misfit), squared=isinstance(loss, SquaredLoss))
+            terms[term.label], groups[term.label] = term, term.pieces(data)
+        return cls(data, groups, terms)
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        return [piece for group in self.groups.values() for piece in group]
+
+    @cached_property
+    def variables(self) -> dict[str, slice]:
+        """Where x, the intercept and the terms' own scalars lie in the long vector."""
+        names = [name for piece in self.pieces for row in (piece.argument, *piece.tails) for name in row.parts]
+        scalars = dict.fromkeys(["intercept"] * self.data.intercept + [name for name in names if name != "x"])
+        n = self.data.n
+        return {"x": slice(0, n)} | {name: slice(n + k, n + k + 1) for k, name in enumerate(scalars)}
+
+    @property
+    def size(self) -> int:
+        return self.data.n + len(self.variables) - 1
+
+    def completed(self, x: Array, intercept: float, values: Values) -> dict[str, Array]:
+        """All the variables, with each scalar of a term's own as small as its constraints allow."""
+        variables = {name: np.zeros(1) for name in self.variables} | {
+            "x": x,
+            "intercept": np.array([intercept]),
+        }
+        pieces = [piece for piece in self.pieces if piece.defined_variable]
+        for piece in pieces * 2:  # a scalar may be defined by one that comes later
+            function, z, weight = piece.at(variables, values)
+            name = str(piece.defined_variable)
+            variables[name] = np.maximum(variables[name], function.inner.value(z[:-1], weight))  # type: ignore[attr-defined]
+        return variables
+
+    def term_values(self, x: Array, intercept: float, values: Values) -> dict[str, float]:
+        """What each term adds to the objective at a point; a constraint adds 0."""
+        variables = self.completed(x, intercept, values)
+        evaluated = {label: [piece.at(variables, values) for piece in group] for label, group in self.groups.items()}
+        return {label: sum((f.value(z, w) for f, z, w in group), 0.0) for label, group in evaluated.items()}
+
+    def minimising(self, objective: Sequence[Piece], constraints: Sequence[str]) -> "Formulation":
+        """Another objective, under the constraints with these labels."""
+        return Formulation(self.data, {"": objective} | {label: self.groups[label] for label in constraints}, {})
+
+
+def misfit_pieces(data: Data, loss: Loss, uncertainty: Uncertainty | None, as_norm: bool = False) -> list[Piece]:
+    """The loss under the uncertainty; with `as_norm`, the 2-norm stands for the squared loss."""
+    if as_norm and isinstance(loss, SquaredLoss):
+        return L2Loss().pieces(data) if uncertainty is None else uncertainty.norm_counterpart(data)
+    return loss.pieces(data) if uncertainty is None else uncertainty.counterpart(loss, data)

@@ -1,0 +1,38 @@
+"""Make equal what a face says is equal, to the last bit."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from ...arrays import Array
+from ...functions import Face
+from ..linalg.maps import Selection, Stencil
+from ..problem import Problem
+
+
+def snapped(problem: Problem, faces: list[Face], x: Array, holds_met: bool) -> Array:
+    """x with held entries on their kinks, tied entries at their common magnitude, and fused entries at one value."""
+    x, anchors, links = x.copy(), [], []
+    pinning = [(block, face) for block, face in zip(problem.blocks, faces, strict=True) if face.pinned.size]
+    for block, face in sorted(pinning, key=lambda pair: pair[1].tied is None):  # a bound outranks a tie
+        D, rows = block.D, face.pinned
+        if isinstance(D, Selection):
+            if face.tied is not None or len(pinning) > 1 or not holds_met:
+                rows = rows[D.values[rows] != 0]
+                x[D.columns[rows]] = (face.z[rows] + block.c[rows]) / D.values[rows] + 0.0
+                anchors.append(D.columns[rows])
+        elif isinstance(D, Stencil) and face.tied is None and D.table[0].shape[1] == 2:
+            columns, values = (array[rows] for array in D.table)
+            values = values / problem.x_units[columns]
+            links.append(columns[(values[:, 0] == -values[:, 1]) & (block.c[rows] == 0)])
+    if not links:
+        return x
+    (first, second), own = np.vstack(links).T, x * problem.x_units
+    if (own[first] == own[second]).all():
+        return x
+    graph = sparse.csr_array((np.ones(len(first)), (first, second)), shape=(len(x), len(x)))
+    count, run = connected_components(graph, directed=False)
+    common = np.empty(count)
+    for members in (slice(None), *anchors):
+        common[run[members]] = own[members]
+    return common[run] / problem.x_units

@@ -1,0 +1,1 @@
+"""Matrices by their structure, and the linear systems of one face."""

@@ -1,0 +1,48 @@
+"""Solve the problem of one face by singular values, where its condition is too poor for `linear`."""
+
+import numpy as np
+
+from ...arrays import EPS, Array, largest, norm
+from .basis import Basis
+from .kkt import Curved, Solver
+
+RAY = 1e8  # the length of a step that has no end
+
+
+def split_range(matrix: Array, blur: float, full: bool = False) -> tuple[Array, Array, Array, Array]:
+    """U, the singular values that rounding cannot explain, Vᵀ, and the remaining rows of Vᵀ."""
+    U, values, Vt = np.linalg.svd(matrix, full_matrices=full and len(matrix) < matrix.shape[1])
+    rank = np.count_nonzero(values > 8 * EPS * blur * np.sqrt(matrix.shape[1]) * values.max(initial=0))
+    return U[:, :rank], values[:rank], Vt[:rank], Vt[rank:]
+
+
+def orthogonal_solver(
+    curved: Curved, basis: Basis, E: Array, g_noise: float, e_noise: float, blur: float, forgiving: bool
+) -> Solver:
+    """H = LᵀL is never formed, so its condition is not squared.
+
+    A `forgiving` one ignores the forces that rounding explains, for which a nearly singular face would move far.
+    """
+    k = len(basis.free)
+    L = np.vstack([np.zeros((0, k)), *(curvature.root(basis.matrix(D)) for D, curvature in curved)])
+    units = 1 / np.maximum(np.linalg.norm(L, axis=0), 1.0)
+    L, E = L * units, E * units
+    lengths = np.where(E.any(axis=1), np.linalg.norm(E, axis=1), 1.0)
+    left, pin_values, pinned, loose = split_range(E / lengths[:, None], blur, full=True)
+    _, values, bent, _ = split_range(L @ loose.T, blur / np.sqrt(max(k, 1)) if forgiving else blur)
+
+    def solve(g: Array, e: Array) -> tuple[Array, Array]:
+        g, e = g * units, e / lengths
+        p = (e @ left / pin_values) @ pinned
+        slope = loose @ (g + (L @ p) @ L)
+        along = bent @ slope
+        p -= ((along * (np.abs(along) >= forgiving * g_noise / 4) / values**2) @ bent) @ loose
+        multipliers = -left @ (pinned @ (g + (L @ p) @ L) / pin_values)
+        flat, unmet = slope - along @ bent, e - left @ (e @ left)
+        if (largest(flat @ loose) if forgiving else norm(flat)) > g_noise + 100 * EPS * norm(slope):
+            p -= RAY * (flat - (bent @ flat) @ bent) @ loose / norm(flat)
+        if norm(unmet * lengths) > e_noise + 100 * EPS * norm(e):
+            multipliers -= RAY * (unmet - left @ (unmet @ left)) / norm(unmet)
+        return p * units, multipliers / lengths
+
+    return solve

@@ -1,0 +1,1 @@
+"""Many points of one problem: their grids, their order and their workers."""

@@ -1,0 +1,86 @@
+"""What the keywords of a sweep ask for: the fixed values, and the grid of each swept parameter."""
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ... import inputs
+from ...data import Data
+from ...terms.base import Role
+from .grid import default_grid
+
+if TYPE_CHECKING:
+    from ...model import Model
+
+_WEAKEST = {Role.STRENGTH: 0.0, Role.RATIO: 0.5, Role.LEVEL: 1.0} | dict.fromkeys(
+    (Role.BOUND, Role.FIT_BOUND, Role.THRESHOLD), 1e100
+)
+
+
+def complete(values: dict[str, Any]) -> dict[str, Any]:
+    if missing := [name for name, value in values.items() if value is None]:
+        raise ValueError(f"no value for {', '.join(missing)}: give it to the model or to this call, as {missing[0]}=…")
+    return values
+
+
+def read_grids(model: "Model", points: int, grids: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+    given: dict[str, Any] = {}
+    for name, grid in grids.items():
+        model.require_known(name)
+        given[name] = grid if grid is None else _grid_points(grid, name, model.data)
+    fixed = model.values(**{name: grid for name, grid in given.items() if not isinstance(grid, list)})
+    wanted = {name: grid for name, grid in given.items() if grid is None or isinstance(grid, list)}
+    if not wanted:
+        wanted = dict.fromkeys(_names_to_sweep(model, fixed, given))
+    if "y" in wanted and wanted["y"] is None:
+        raise ValueError("y has no default grid; give one right-hand side in each row of a matrix")
+    total = prod(inputs.count(points, "points") if grid is None else len(grid) for grid in wanted.values())
+    inputs.refuse_huge(total, model.data.m + 3 * model.data.n, f"a sweep over {', '.join(wanted)}")
+    swept = {name: [model.checked(name, value) for value in grid] for name, grid in wanted.items() if grid}
+    # Each default grid is made with the other swept parameters at their weakest.
+    weakest = {name: min(grid, key=np.sum) for name, grid in swept.items()}
+    weakest |= {name: _WEAKEST[model.knobs[name].role] for name in wanted.keys() - swept.keys() if fixed[name] is None}
+    values = complete(fixed | weakest)
+    for name in wanted.keys() - swept.keys():
+        with model.engine() as engine:
+            swept[name] = [
+                model.checked(name, v) for v in default_grid(engine, name, model.knobs[name].role, values, points)
+            ]
+    return fixed, {name: swept[name] for name in wanted}
+
+
+def _names_to_sweep(model: "Model", values: Mapping[str, Any], fixed: Mapping[str, Any]) -> list[str]:
+    free = [name for name in model.knobs if name not in fixed]
+    if fixed and not free:
+        raise ValueError(f"sweep needs a list of values for {' or '.join(fixed)}; for one value use solve")
+    if not free:
+        raise ValueError("this model has no parameter to sweep; for many right-hand sides use sweep(y=Y)")
+    main = (Role.STRENGTH, Role.BOUND, Role.FIT_BOUND)
+    return [name for name in free if values[name] is None] or [min(free, key=lambda k: model.knobs[k].role not in main)]
+
+
+def _grid_points(grid: Any, name: str, data: Data) -> Any:
+    """A list of the points of a grid, or the value itself if it is only one."""
+    if isinstance(grid, range) and len(grid) > inputs.MOST_POINTS:
+        inputs.refuse_huge(len(grid), 1, f"the grid of {name}")
+    grid = list(islice(grid, inputs.MOST_POINTS + 1)) if isinstance(grid, Iterator) else grid
+    if inputs.is_dict(grid):  # one vector, by label
+        return grid
+    if isinstance(grid, list | tuple) and grid and all(map(inputs.is_dict, grid)):
+        return list(grid)
+    array = inputs.numbers(grid, name)
+    if array.ndim == 0 or (name == "y" and array.ndim == 1):
+        return grid if array.ndim == 0 or inputs.is_labelled(grid) else array
+    if not array.shape[0]:
+        raise ValueError(f"the grid of {name} is empty")
+    inputs.refuse_huge(array.shape[0], 1, f"the grid of {name}")
+    if name == "y" and array.shape[1] != data.m:
+        raise ValueError(
+            f"y must have one right-hand side of {data.m} entries in each row, not shape {array.shape}; transpose it?"
+        )
+    if inputs.is_labelled(grid) and array.ndim == 2:
+        return [row for _, row in grid.iterrows()]
+    return list(grid) if isinstance(grid, list | tuple) else list(array)

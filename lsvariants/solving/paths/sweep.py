@@ -1,0 +1,105 @@
+"""Solve a list of points in a good order, and keep what was solved if something goes wrong."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Array
+from ...errors import InaccurateError, InfeasibleError, SolveError
+from ...results import Path
+from ...terms.base import Role
+from ...terms.pieces import Values
+from ..diagnose import infeasibility, is_singular
+from ..engine import Run
+from ..linalg.maps import ALL
+from ..outcome import Outcome
+from ..report import solutions
+
+QUIET_SECONDS = 2.0  # a sweep that is over sooner shows no progress bar
+
+
+def solve_point(run: Run, values: Values, carry: bool, explain: bool = True) -> Outcome:
+    """One point, with a failure explained in the user's terms."""
+    try:
+        return run.solve(values, carry)
+    except (InfeasibleError, InaccurateError) as error:
+        engine = run.engine
+        if explain and (reason := infeasibility(engine.formulation, engine.scaling.problem(values), values)):
+            raise reason from None
+        if isinstance(error, InaccurateError) and error.best is not None:
+            if explain and is_singular(error.best.problem):
+                error.add_note("A is singular to working precision, so x is barely determined; add a small penalty.")
+            error.best = solutions(engine.scaling, [error.best])[0]
+        raise
+
+
+def _axis_order(points: Sequence[Any], role: Role | None) -> list[int]:
+    """From the simplest solution to the fullest; right-hand sides (no role) by distance from an outlying one."""
+    table = np.array(points).reshape(len(points), -1)
+    if role is None:
+        outlier = table[np.argmax(np.square(table - table.mean(axis=0)).sum(axis=1))]
+        return np.argsort(np.square(table - outlier).sum(axis=1), kind="stable").tolist()
+    rising = role in (Role.BOUND, Role.LEVEL)
+    return np.argsort(table.sum(axis=1) * (1 if rising else -1), kind="stable").tolist()
+
+
+def visiting_order(grids: Mapping[str, Sequence[Any]], roles: Mapping[str, Role]) -> Array:
+    """The positions in the product grid, as a snake in which each point neighbours the one before."""
+    names = list(grids)
+    positions = np.arange(np.prod([len(grids[name]) for name in names])).reshape([len(grids[name]) for name in names])
+    positions = positions[np.ix_(*(_axis_order(grids[name], roles.get(name)) for name in names))]
+    # A new y is the longest stride, so it changes least often.
+    snake = positions.transpose(sorted(range(len(names)), key=lambda axis: names[axis] != "y"))
+    while snake.ndim > 1:
+        snake = snake.copy()
+        snake[1::2] = snake[1::2, ::-1]
+        snake = snake.reshape(-1, *snake.shape[2:])
+    return snake
+
+
+def point_values(grids: Mapping[str, Sequence[Any]], kept: list[int] | slice = ALL) -> dict[str, Array]:
+    """Each name's value at these points of the product of the grids, the last varying fastest."""
+    indices = np.indices([len(grid) for grid in grids.values()]).reshape(len(grids), -1)[:, kept]
+    return {name: np.array(grid)[index] for (name, grid), index in zip(grids.items(), indices, strict=True)}
+
+
+def sweep(
+    run: Run, fixed: Values, grids: Mapping[str, Sequence[Any]], roles: Mapping[str, Role], progress: bool
+) -> Path:
+    points = [dict(fixed) | dict(zip(grids, values, strict=True)) for values in product(*grids.values())]
+    solved: dict[int, Outcome] = {}
+    failures: list[SolveError] = []
+
+    def path() -> Path:
+        kept = sorted(solved)
+        values = point_values(grids, kept)
+        shape = tuple(map(len, grids.values())) if len(kept) == len(points) else (len(kept),)
+        return Path(tuple(solutions(run.engine.scaling, [solved[position] for position in kept])), values, shape)
+
+    try:
+        for position in _with_progress(visiting_order(grids, roles).tolist(), progress):
+            try:
+                solved[position] = solve_point(run, points[position], carry=True, explain=not failures)
+            except SolveError as error:
+                failures.append(error)
+    except KeyboardInterrupt as interrupt:
+        raise _with_path(interrupt, path(), len(points)) from None
+    if failures:
+        raise _with_path(failures[0], path(), len(points))
+    return path()
+
+
+def _with_path(error: Any, path: Path, points: int) -> Any:
+    error.path = path
+    error.add_note(
+        f"{len(path)} of {points} points were solved; they are in this error's `path` and in model.partial_path."
+    )
+    return error
+
+
+def _with_progress(order: list[int], shown: bool) -> Any:
+    from tqdm import tqdm
+
+    return tqdm(order, desc="sweep", unit="point", delay=QUIET_SECONDS, leave=False, disable=not shown)

@@ -1,0 +1,1 @@
+"""Smaller or better-scaled problems that have the same solution."""

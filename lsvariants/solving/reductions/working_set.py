@@ -1,0 +1,159 @@
+"""Give the solver only the columns and rows that matter, and check the others afterwards.
+
+A column can be left out where a kink or a bound (a "holder") keeps it at zero and can take up the
+force on it. A row of an ∞-norm can be left out where it is not the largest.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...arrays import TINY, Array, at, largest
+from ..linalg.maps import Map, Selection
+from ..problem import Block, Point, Problem
+
+FEWEST = 25  # to add at a time, because each new shape is compiled anew
+
+
+def _is_holder(block: Block) -> bool:
+    D = block.D
+    return block.function.holds_zeros and isinstance(D, Selection) and not D.repeats and not block.fits_data
+
+
+def _rows_of(block: Block, columns: Array) -> Array:
+    """Which rows involve any of these columns, or come and go with a row that does."""
+    return block.function.shared(block.D.magnitudes.dot(1.0 * columns)) > 0
+
+
+class WorkingSet:
+    def __init__(self, problem: Problem) -> None:
+        blocks, size = problem.blocks, problem.size
+        self._holders = [k for k, block in enumerate(blocks) if _is_holder(block)]
+        self._data_rows = sum(len(block.c) for block in blocks if block.fits_data)
+        self._optional = np.zeros(size, dtype=bool)
+        if size > 5 * FEWEST and size > self._data_rows / 2:
+            for block in (blocks[k] for k in self._holders):
+                body = len(block.c) - block.function.tails
+                holding = np.append((block.c[:body] == 0) & (block.weight > 0), np.zeros(block.function.tails))
+                self._optional |= block.D.magnitudes.pull(holding) > 0
+        self._columns = ~self._optional
+        self._rows = {
+            k: np.zeros(len(block.c), dtype=bool)
+            for k, block in enumerate(blocks)
+            if block.function.uses_few_rows and block.fits_data and len(block.c) > 6 * size + 4 * FEWEST
+        }
+        self._misses, self._is_cold = -1, True  # misses in a row, and whether this is still the first point
+        self._parts: list[tuple[Array, Map]] = []
+        self.is_useful = problem.is_exact and bool(self._rows or self._optional.any())
+        if self.is_useful:
+            self.renew(problem, self.origin(problem), prune=False)
+
+    def origin(self, problem: Problem) -> Point:
+        """x = 0, with the loss's gradient there."""
+        origin = problem.point(np.zeros(problem.size))
+        for k, block in enumerate(problem.blocks):
+            if block.fits_data:
+                origin.u[k] = block.function.locate(origin.z[k], origin.u[k], block.weight, 1.0).u
+        origin.u = self._held(problem, origin.u, -problem.force(origin.u))
+        return origin
+
+    def restricted(self, problem: Problem) -> Problem:
+        if not self._parts:
+            kept = [self._kept_rows(k, block) for k, block in enumerate(problem.blocks)]
+            columns = self._columns.nonzero()[0]
+            self._parts = [(rows, b.D.part(rows, columns)) for b, rows in zip(problem.blocks, kept, strict=True)]
+        blocks = []
+        for block, (rows, D) in zip(problem.blocks, self._parts, strict=True):
+            weight = at(block.weight, rows[: len(rows) - block.function.tails])
+            blocks.append(replace(block, function=block.function.on_rows(rows), D=D, c=block.c[rows], weight=weight))
+        return Problem(blocks, problem.x_units[self._columns], problem.value_unit)
+
+    def _kept_rows(self, k: int, block: Block) -> Array:
+        if k in self._rows:
+            return self._rows[k].nonzero()[0]
+        if block.fits_data or not (block.function.separable or k in self._holders):
+            return np.arange(len(block.c))
+        kept = _rows_of(block, self._columns) | (block.function.shared(np.abs(block.c)) > 0)
+        body = len(kept) - block.function.tails
+        kept[body if kept[:body].any() else 0 :] = True
+        return kept.nonzero()[0]
+
+    def extended(self, problem: Problem, point: Point, last: Point | None) -> Point:
+        """The restricted solution as a point of the full problem. Left-out differences pull as they last did."""
+        x, multipliers = np.zeros(problem.size), [np.zeros(len(block.c)) for block in problem.blocks]
+        for k, block in enumerate(problem.blocks):
+            if last is not None and block.function.holds_zeros and not (k in self._holders or block.function.tails):
+                multipliers[k] = last.u[k].copy()
+        x[self._columns] = point.x
+        for full, (rows, _), u in zip(multipliers, self._parts, point.u, strict=True):
+            full[rows] = u
+        return problem.point(x, self._held(problem, multipliers, -problem.force(multipliers)))
+
+    def _held(self, problem: Problem, u: list[Array], wanted: Array) -> list[Array]:
+        """The multipliers once the holders have added what they can of a wanted force on the left-out columns."""
+        u, wanted = list(u), wanted * ~self._columns
+        for k in self._holders:
+            block = problem.blocks[k]
+            rows = (block.D.magnitudes.dot(1.0 * ~self._columns) > 0) & (block.c == 0)
+            trial = u[k] + np.divide(block.D.dot(wanted), block.D.row_norms**2, out=0 * u[k], where=rows)
+            taken = np.where(rows, block.function.nearest_multiplier(trial, block.weight), u[k])
+            wanted, u[k] = wanted - block.D.pull(taken - u[k]), taken
+        return u
+
+    def misses_something(self, problem: Problem, point: Point) -> bool:
+        unbalanced = largest(problem.force(point.u)[~self._columns]) > 1e-7 * problem.data_force(point.u)
+        return unbalanced or any(
+            largest(point.z[k][~rows]) > largest(point.z[k][rows]) * (1 + 1e-7) for k, rows in self._rows.items()
+        )
+
+    def holds(self, solution: Point) -> bool:
+        """Whether an exact solution uses nothing that is left out."""
+        return not (
+            solution.x[~self._columns].any() or any(solution.u[k][~rows].any() for k, rows in self._rows.items())
+        )
+
+    def is_roomy(self, solution: Point) -> bool:
+        """Whether it has grown far past the columns that a solution uses."""
+        needed = np.count_nonzero(~self._optional | (solution.x != 0))
+        return bool(np.count_nonzero(self._columns) > 1.5 * (needed + FEWEST))
+
+    def renew(self, problem: Problem, point: Point, prune: bool) -> None:
+        """Add what the point misses, and the runners-up. With `prune`, what it does not use competes again."""
+        self._parts, self._misses = [], 1 if prune else self._misses + 1
+        self._is_cold &= not prune
+        for k, rows in self._rows.items():
+            rows &= not prune
+            _add_best(rows, np.abs(point.z[k]), FEWEST + (problem.size if rows.any() else 2 * problem.size))
+        if self._optional.any():
+            self._renew_columns(problem, point, prune)
+        shares = [chosen.mean() for chosen in (self._columns, *self._rows.values())]
+        self.is_useful = min(shares) < 0.8
+
+    def _renew_columns(self, problem: Problem, point: Point, prune: bool) -> None:
+        included = self._columns.copy()
+        if prune:
+            self._columns &= ~self._optional | (np.abs(point.x) > 1e-4 * largest(point.x))
+        self._columns |= (point.x != 0) & ~included
+        missing = np.count_nonzero(np.abs(problem.force(point.u)) > 1e-4 * problem.data_force(point.u))
+        # Rank the columns by what the holders could not take of a force half as large again.
+        pressure = -problem.force([u * (k not in self._holders) for k, u in enumerate(point.u)])
+        held = self._held(problem, point.u, 1.5 * pressure - self._holding_force(problem, point.u))
+        score = np.abs(1.5 * pressure - self._holding_force(problem, held)) + 1e-6 * np.abs(pressure)
+        chosen, blocks = int(self._columns.sum()), [problem.blocks[k] for k in self._holders]
+        for block in blocks:
+            in_rows = block.function.shared(block.D.magnitudes.dot(score)) / (block.D.row_norms**2 + TINY)
+            score = np.maximum(score, block.D.magnitudes.pull(in_rows))
+        count = max(FEWEST, chosen // 5, min(int(missing), self._data_rows // 4, chosen + 300))
+        if self._misses > 1 and not prune:  # the guesses are poor, so stop making small ones
+            saturated = np.count_nonzero(np.abs(point.x) > 1e-4 * largest(point.x)) > 0.8 * chosen
+            count = max(count, min(problem.size, 10 * chosen) if saturated and self._is_cold else chosen)
+        _add_best(self._columns, score, count)
+        for block in blocks:
+            self._columns |= block.D.magnitudes.pull(1.0 * _rows_of(block, self._columns)) > 0
+
+    def _holding_force(self, problem: Problem, u: list[Array]) -> Array:
+        return sum((problem.blocks[k].D.pull(u[k]) for k in self._holders), np.zeros(problem.size))
+
+
+def _add_best(chosen: Array, score: Array, count: int) -> None:
+    chosen[np.argsort(np.where(chosen, np.inf, -score))[:count]] = True
