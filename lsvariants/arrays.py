@@ -1,14 +1,20 @@
 """Array types and the few numerical helpers that every layer uses."""
 
+from collections.abc import Mapping
 from math import sqrt
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # a dense array or a SciPy sparse array
 Weight: TypeAlias = Any  # a float, or an array with one entry per row
+
+# What users may bring. A data frame or a Series is an ArrayLike; a dict gives entries by label.
+MatrixLike: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix
+VectorLike: TypeAlias = ArrayLike | Mapping[Any, float]
 
 EPS = float(np.finfo(float).eps)
 TINY = 1e-300

@@ -1,12 +1,8 @@
 """Model: data and terms, as a CVXPY problem to read and as something to solve."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from functools import cached_property
-from threading import RLock
 from typing import Any
-
-import numpy as np
 
 from . import inputs
 from .data import Data
@@ -15,14 +11,11 @@ from .explain.summary import summary
 from .modelling import composition
 from .modelling.builder import TextbookProblem
 from .modelling.formulation import Formulation
+from .modelling.parameters import Parameters
 from .results import Path, Solution
-from .solving.conic import known_solver
-from .solving.engine import Engine, Run, Settings
-from .solving.linalg.threads import one_blas_thread
-from .solving.paths.keywords import complete, read_grids
+from .solving.engine import Settings
 from .solving.paths.parallel import checked_jobs, sweep_in_parallel
-from .solving.paths.sweep import solve_point, sweep
-from .solving.report import solutions
+from .solving.workspace import Workspace
 from .terms import SquaredLoss
 from .terms.base import Term
 from .terms.losses import Loss
@@ -70,16 +63,14 @@ class Model:
         given = [composition.of_kind(loss, Loss, "loss", "ls.Huber(1.0)"), *sets, *penalties, *constraints]
         terms: list[Any] = [term.aligned(data) for term in composition.labelled(given)]
         others = terms[1 + len(sets) :]
-        self.data, self.knobs = data, composition.knobs_of(terms)
+        self.data, self.specs = data, composition.specs_of(terms)
         self.loss: Loss = terms[0]
         self.uncertainty: Uncertainty | None = terms[1] if sets else None
         self.penalties: tuple[Term, ...] = tuple(others[: len(penalties)])
         self.constraints: tuple[Term, ...] = tuple(others[len(penalties) :])
         self.formulation = Formulation.of(data, self.loss, self.uncertainty, others)
         self.partial_path: Path | None = None
-        self._engines: dict[bool, Engine] = {}
-        self._last_run: Run | None = None  # which a slider continues
-        self._lock = RLock()
+        self.workspace = Workspace(self.formulation, Parameters(self.specs, data))
 
     @classmethod
     def _composed(cls, *parts: Any) -> "Model":
@@ -122,7 +113,9 @@ class Model:
 
     @cached_property
     def _textbook(self) -> TextbookProblem:
-        return TextbookProblem(self.formulation, self.values())
+        textbook = TextbookProblem(self.formulation, self.values())
+        self.workspace.parameters.linked = textbook.parameters
+        return textbook
 
     @property
     def problem(self) -> Any:
@@ -147,31 +140,11 @@ class Model:
     @property
     def parameters(self) -> dict[str, Any]:
         """The cvxpy.Parameters by name. A value set on one is also the default for `solve` and `sweep`."""
-        return {name: self._textbook.parameters[name] for name in self.knobs}
+        return {name: self._textbook.parameters[name] for name in self.specs}
 
     def values(self, **overrides: Any) -> dict[str, Any]:
         """The checked value of y and of each parameter (None if it has none yet), after these overrides."""
-        for name in overrides:
-            self.require_known(name)
-        values = {name: knob.value for name, knob in self.knobs.items()} | {"y": self.data.y}
-        if "_textbook" in self.__dict__:
-            current = {name: parameter.value for name, parameter in self._textbook.parameters.items()}
-            overrides = {name: v for name, v in current.items() if not np.array_equal(v, values[name])} | overrides
-        return values | {name: self.checked(name, value) for name, value in overrides.items() if value is not None}
-
-    def checked(self, name: str, value: Any) -> Any:
-        """A value for y or for a parameter, checked and aligned."""
-        if name == "y":
-            return inputs.vector(value, "y", self.data.m, self.data.rows, of="rows", fill=False)
-        return self.knobs[name].check(value, name, self.data)
-
-    def require_known(self, name: str) -> None:
-        if name != "y" and name not in self.knobs:
-            raise ValueError(f"this model has no parameter {name!r}; it has {', '.join([*self.knobs, 'y'])}")
-
-    def complete_values(self, **overrides: Any) -> dict[str, Any]:
-        """As `values`, but every parameter must have one."""
-        return complete(self.values(**overrides))
+        return self.workspace.parameters.values(overrides)
 
     def objective(self, x: Any, intercept: float = 0.0, **parameters: Any) -> float:
         """The objective at any x, whether or not it meets the constraints.
@@ -179,17 +152,8 @@ class Model:
         >>> ls.lasso(None, [3, 1], gamma=2).objective([1, 1])
         6.0
         """
-        values = self.complete_values(**parameters)
+        values = self.workspace.parameters.complete(parameters)
         return sum(self.formulation.term_values(self.data.per_column(x, "x", fill=False), intercept, values).values())
-
-    @contextmanager
-    def engine(self, reduce: bool = True) -> Iterator[Engine]:
-        """The scaled data and compiled problems, for one thread at a time."""
-        with self._lock, one_blas_thread():
-            self.data.require_unchanged()
-            if reduce not in self._engines:
-                self._engines[reduce] = Engine(self.formulation, reduce)
-            yield self._engines[reduce]
 
     def solve(
         self,
@@ -210,15 +174,8 @@ class Model:
         >>> ls.ridge(None, [2, 4]).solve(gamma=1, solver="SCS").x
         array([1., 2.])
         """
-        settings = _settings(solver, solver_options, polish, reduce, tolerance)
-        values = self.complete_values(**parameters)
-        with self.engine(reduce) as engine:
-            is_default = solver is None and not solver_options and polish and reduce
-            last, self._last_run = self._last_run, None
-            run = last if last and last.settings == settings and last.is_near(values) else Run(engine, settings)
-            outcome = solve_point(run, values, carry=run is last)
-            self._last_run = run if is_default else None
-            return solutions(engine.scaling, [outcome])[0]
+        settings = Settings.checked(solver, solver_options, polish, reduce, tolerance)
+        return self.workspace.solve(self.workspace.parameters.complete(parameters), settings)
 
     def sweep(
         self,
@@ -245,33 +202,21 @@ class Model:
         >>> path.values["gamma"]
         array([3.   , 0.3  , 0.03 , 0.003])
         """
-        settings = _settings(solver, solver_options, polish, reduce, tolerance)
+        settings = Settings.checked(solver, solver_options, polish, reduce, tolerance)
         in_parallel = checked_jobs(n_jobs) not in (None, 1)
         fixed, swept = self.grids(points, **grids)
         self.partial_path = None
-        if in_parallel:
-            return sweep_in_parallel(
-                self,
-                fixed,
-                swept,
-                n_jobs,
-                solver=solver,
-                solver_options=solver_options,
-                polish=polish,
-                reduce=reduce,
-                tolerance=tolerance,
-            )
-        roles = {name: knob.role for name, knob in self.knobs.items()}
-        with self.engine(reduce) as engine:
-            try:
-                return sweep(Run(engine, settings), fixed, swept, roles, progress)
-            except BaseException as error:
-                self.partial_path = getattr(error, "path", None)
-                raise
+        try:
+            if in_parallel:
+                return sweep_in_parallel(self.with_values(fixed), swept, n_jobs, vars(settings))
+            return self.workspace.sweep(fixed, swept, settings, progress)
+        except BaseException as error:
+            self.partial_path = getattr(error, "path", None)
+            raise
 
     def grids(self, points: int = 50, **grids: Any) -> tuple[dict[str, Any], dict[str, list[Any]]]:
         """What `sweep` makes of its keywords: the fixed values, and the list of values for each swept name."""
-        return read_grids(self, points, grids)
+        return self.workspace.grids(points, grids)
 
     def latex(self, **parameters: Any) -> str:
         r"""The problem as a textbook sets it, and as a notebook shows it. Uncertainty is followed by its counterpart.
@@ -310,7 +255,7 @@ class Model:
         ['Problem', 'LP']
         """
         values = self.values(**parameters)
-        with self.engine(inputs.flag(reduce, "reduce")) as engine:
+        with self.workspace.engine(inputs.flag(reduce, "reduce")) as engine:
             return summary(engine, values, reduce)
 
     def __repr__(self) -> str:
@@ -318,14 +263,3 @@ class Model:
         terms = [self.loss, *composition.listed(self.uncertainty), *self.penalties, *self.constraints]
         extras = ["intercept"] * self.data.intercept + ["sample_weight"] * (self.data.sample_weight is not None)
         return f"Model({self.data.m}×{self.data.n}: {', '.join([*(repr(t.given(values)) for t in terms), *extras])})"
-
-
-def _settings(solver: Any, options: Any, polish: Any, reduce: Any, tolerance: Any) -> Settings:
-    if options is not None and not isinstance(options, Mapping):
-        raise TypeError(f"solver_options must be a dict, not {options!r}")
-    if not (tolerance := inputs.scalar(tolerance, "tolerance")):
-        raise ValueError("tolerance must be positive, not 0")
-    solver = None if solver is None else known_solver(solver)
-    return Settings(
-        solver, dict(options or {}), inputs.flag(polish, "polish"), inputs.flag(reduce, "reduce"), tolerance
-    )

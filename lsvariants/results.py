@@ -8,7 +8,7 @@ import numpy as np
 
 from . import inputs
 from .arrays import Array, read_only
-from .display import SHOWN, Table
+from .display import SHOWN, Displayed, Table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,16 +61,7 @@ class Condition(NamedTuple):
     at: tuple[Any, ...]
 
 
-class _Record:
-    def _table(self) -> Table:
-        raise NotImplementedError
-
-    def __repr__(self) -> str:
-        return self._table().text()
-
-    def _repr_html_(self) -> str:
-        return self._table().html()
-
+class _Record(Displayed):
     def __reduce__(self) -> tuple[Any, ...]:
         # Through the constructor, which makes the arrays read-only again.
         return type(self), tuple(getattr(self, item.name) for item in fields(self))  # type: ignore[arg-type]

@@ -42,7 +42,7 @@ def test_the_default_grid_starts_where_the_formula_says(model, start):
     assert grid[0] == pytest.approx(start, rel=1e-8)
 
 
-@pytest.mark.parametrize("name", [name for name in TERM_NAMES if TERMS[name].knobs()])
+@pytest.mark.parametrize("name", [name for name in TERM_NAMES if TERMS[name].specs()])
 @pytest.mark.parametrize("others", [[], [ls.Box(-0.5, 1.2, name="limits")]], ids=["alone", "boxed"])
 def test_every_parameter_has_a_default_grid_along_which_x_moves(name, others):
     path = model_with(A, y, TERMS[name], *others).sweep(points=6) if name != "simplex" or not others else None
@@ -68,7 +68,7 @@ def test_the_order_of_the_grid_changes_nothing_even_where_x_is_not_unique():
     np.testing.assert_array_equal(ls.lasso(B, y).sweep(gamma=grid[order]).x, ls.lasso(B, y).sweep(gamma=grid).x[order])
 
 
-@pytest.mark.parametrize("name", [name for name in TERM_NAMES if TERMS[name].knobs() and name != "own penalty"])
+@pytest.mark.parametrize("name", [name for name in TERM_NAMES if TERMS[name].specs() and name != "own penalty"])
 @pytest.mark.parametrize("shape", [(30, 140), (400, 8)], ids=["wide", "tall"])
 def test_reductions_and_continuation_agree_with_the_plain_solver(name, shape):
     B, z = data(*shape)
@@ -125,7 +125,7 @@ def test_an_interrupt_keeps_the_points_solved(monkeypatch):
 
 
 def test_a_long_sweep_shows_progress(monkeypatch, capsys):
-    monkeypatch.setattr("lsvariants.solving.sweep.QUIET_SECONDS", 0)
+    monkeypatch.setattr("lsvariants.progress.QUIET_SECONDS", 0)
     ls.lasso(A, y).sweep(gamma=[1, 2, 3], progress=False)
     assert not capsys.readouterr().err
     ls.lasso(A, y).sweep(gamma=[1, 2, 3])
@@ -144,7 +144,7 @@ def test_overlapping_solves_restore_the_blas_threads(leaving):
     def threads():
         return {pool["filepath"]: pool["num_threads"] for pool in threadpool_info()}
 
-    before, solves = threads(), [ls.lasso(A, y).engine() for _ in range(2)]
+    before, solves = threads(), [ls.lasso(A, y).workspace.engine() for _ in range(2)]
     with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
         for thread, solve in zip((first, second), solves, strict=True):
             thread.submit(solve.__enter__).result()

@@ -55,7 +55,7 @@ def _equivalent(model: Model, parameters: dict[str, Any]) -> tuple[Model, Any, f
             "model has no equivalent ridge or lasso: it must minimise the 2-norm or the squared loss under "
             "a FrobeniusBall, a SpectralBall or a Columnwise set"
         )
-    values = model.complete_values(**parameters)
+    values = model.workspace.parameters.complete(parameters)
     model, radius = model.with_values(values), values[ball.parameter_name("radius")]
     fit = model.solve()
     worst, squared = worst_case(model, fit), isinstance(model.loss, SquaredLoss)

@@ -83,7 +83,7 @@ def on_rows(model: Model, rows: Array) -> tuple[Model, dict[str, float]]:
     of_loss = 1.0 if isinstance(loss, LinfLoss) else share**0.5 if isinstance(loss, L2Loss) else share
     bounded = [term for term in model.constraints if isinstance(term, FitBound)]
     of_penalty = 1.0 if bounded else of_loss
-    factors = {name: of_penalty if knob.role is Role.STRENGTH else 1.0 for name, knob in model.knobs.items()}
+    factors = {name: of_penalty if spec.role is Role.STRENGTH else 1.0 for name, spec in model.specs.items()}
     for term in bounded:
         factors[term.level.name] = share**0.5 if isinstance(loss, SquaredLoss) else of_loss
     if isinstance(uncertainty, Ball):

@@ -61,7 +61,7 @@ def penalised(model: Model) -> Model:
     penalties: list[Any] = [term.given(values) for term in model.penalties]
     constraints: list[Any] = [term.given(values) for term in model.constraints]
     bounds: list[Any] = [term for term in constraints if isinstance(term, FitBound)]
-    if bounds or not any(knob.role is Role.STRENGTH for knob in model.knobs.values()):
+    if bounds or not any(spec.role is Role.STRENGTH for spec in model.specs.values()):
         if unscaled := [term for term in penalties if isinstance(term, Unscaled)]:
             penalties[penalties.index(unscaled[0])] = unscaled[0].penalty.changed(gamma=None)
         elif not bounds:

@@ -33,7 +33,7 @@ def degrees_of_freedom(model: Model, **parameters: Any) -> float:
     >>> ls.degrees_of_freedom(ls.total_variation(None, [0, 1, 5, 6], gamma=2))
     2.0
     """
-    return next(with_freedom(model, [require_model(model).complete_values(**parameters)]))[1]
+    return next(with_freedom(model, [require_model(model).workspace.parameters.complete(parameters)]))[1]
 
 
 def with_freedom(model: Model, points: Iterable[Values]) -> Iterator[tuple[Solution, float]]:
@@ -43,7 +43,7 @@ def with_freedom(model: Model, points: Iterable[Values]) -> Iterator[tuple[Solut
         raise ValueError("model has a term of your own that is not affine, so its degrees of freedom are not known")
     if sum(piece.fits_data for piece in pieces) != 1:
         raise ValueError("model fits y under several matrices, so it has no one fit whose degrees of freedom to count")
-    with model.engine() as engine:
+    with model.workspace.engine() as engine:
         run = Run(engine, Settings())
         outcomes = [solve_point(run, values, carry=True) for values in points]
         fits = solutions(engine.scaling, outcomes)

@@ -92,7 +92,7 @@ def _by_likelihood(rule: str, model: Model, noise: Any, price: float, points: in
 def _by_freedom(rule: str, model: Model, score: Callable[..., Array], points: int, grids: dict[str, Any]) -> Choice:
     _require_squares(rule, model)
     fixed, swept = parameter_grids(model, points, grids)
-    values, order = point_values(swept), visiting_order(swept, {name: model.knobs[name].role for name in swept})
+    values, order = point_values(swept), visiting_order(swept, {name: model.specs[name].role for name in swept})
     visited = list(with_freedom(model, [fixed | point_at(values, position) for position in order]))
     fits, freedom = zip(*(visited[k] for k in np.argsort(order)), strict=True)
     df = np.array(freedom)
@@ -133,7 +133,7 @@ def discrepancy(model: Model, noise: float, parameter: str | None = None) -> Cho
     noise = _positive(noise, "noise")
     fixed, swept = parameter_grids(model, 8, {} if parameter is None else {parameter: None})
     (name, grid), *more = swept.items()
-    if more or model.knobs[name].role not in (Role.STRENGTH, Role.BOUND, Role.FIT_BOUND):
+    if more or model.specs[name].role not in (Role.STRENGTH, Role.BOUND, Role.FIT_BOUND):
         raise ValueError(f"{rule} sets one strength or bound, not {' and '.join(swept)}; name it as parameter=")
     model, direction = model.with_values(fixed), grid[0] / (np.max(grid[0]) or 1.0)
     tried: dict[float, Solution] = {}

@@ -37,7 +37,7 @@ def require_model(model: Any) -> Model:
 
 def parameter_grids(model: Model, points: int, grids: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
     """`model.grids`, for the choice of one or two parameters."""
-    if not require_model(model).knobs:
+    if not require_model(model).specs:
         raise ValueError("this model has no parameter to choose; add a penalty or a bound")
     fixed, swept = model.grids(points, **grids)
     if "y" in swept:
@@ -51,7 +51,7 @@ def simplicity(model: Model, values: Mapping[str, Any]) -> Any:
     """For each parameter (row) and point (column), a rank that is higher where x is more restricted."""
     ranks = []
     for name, array in values.items():
-        sign = -1 if model.knobs[name].role in (Role.BOUND, Role.LEVEL, Role.THRESHOLD) else 1
+        sign = -1 if model.specs[name].role in (Role.BOUND, Role.LEVEL, Role.THRESHOLD) else 1
         rank = np.unique(sign * array.reshape(len(array), -1).sum(axis=1), return_inverse=True)[1]
         ranks.append(rank / max(rank.max(), 1))
     return np.array(ranks)

@@ -28,7 +28,7 @@ def tradeable(model: Model) -> dict[str, Any]:
     """The strengths that multiply a part of the objective, with their terms: the penalties', or else a radius."""
     if (found := strengths(model)) or model.uncertainty is None:
         return found
-    names = [name for name, knob in model.uncertainty.parameters().items() if knob.role is Role.STRENGTH]
+    names = [name for name, spec in model.uncertainty.parameters().items() if spec.role is Role.STRENGTH]
     return {name: model.uncertainty for name in names if _multiplied(model, name)}
 
 
@@ -44,7 +44,7 @@ class TradeOff:
         # A strength for each column keeps its proportions.
         self.direction = given / largest(given) if np.ndim(given) and given.any() else 1.0
         self.model, self.name, self.without = model, name, dict.fromkeys(without, 0.0)
-        self.values = model.complete_values(**self.without | {name: 0.0})
+        self.values = model.workspace.parameters.complete(self.without | {name: 0.0})
         self.pieces = _multiplied(model, name)
         self._penalty = model.formulation.minimising(self.pieces, constraint_labels(model.formulation))
 
@@ -77,7 +77,7 @@ class TradeOff:
         if not all(piece.function.is_exact for piece in self.model.formulation.pieces):
             simplest, fullest = self.points([start * 1e3, start * 1e-7])  # a user's own term has no known faces
             return simplest, fullest
-        with self.model.engine() as engine:
+        with self.model.workspace.engine() as engine:
             least_loss = OptimalSet(engine, self.values)
         fullest = self.point(0.0, self._best_in(least_loss, start))
         simplest = self.point(np.inf, self._best_in(OptimalSet.of(self._penalty, self._at(1.0)), start))

@@ -69,8 +69,8 @@ def coefficient_ranges(model: Model, **parameters: Any) -> Ranges:
 
 
 def _optimal_set(model: Model, parameters: dict[str, Any]) -> OptimalSet:
-    with require_model(model).engine() as engine:
-        return OptimalSet(engine, model.complete_values(**parameters))
+    with require_model(model).workspace.engine() as engine:
+        return OptimalSet(engine, model.workspace.parameters.complete(parameters))
 
 
 def _movements(optimal: OptimalSet) -> Iterator[tuple[int, float, float]]:

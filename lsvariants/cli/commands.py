@@ -58,7 +58,7 @@ def _words(values: list[str] | None) -> list[str] | None:
 def _run(options: argparse.Namespace) -> Comparison:
     chosen = {name: _words(getattr(options, name)) for name in ("variants", "sizes", "conditioning")}
     models = problem_suite(seed=options.seed, **{name: words for name, words in chosen.items() if words is not None})
-    if options.sweep and not (models := {name: model for name, model in models.items() if model.knobs}):
+    if options.sweep and not (models := {name: model for name, model in models.items() if model.specs}):
         raise ValueError("--sweep needs a variant that has a parameter, such as lasso")
     try:
         tolerance = options.tolerance and [float(word) for word in _words(options.tolerance) or ()]

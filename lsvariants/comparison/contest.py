@@ -161,16 +161,18 @@ def _named(models: Any) -> dict[Any, Model]:
 
 def _jobs(models: Mapping[Any, Model], parameters: Mapping[str, Any], points: int | None) -> dict[Any, Job]:
     """Each parameter goes to the models that have it. `points` is None unless they are swept."""
-    known = dict.fromkeys(name for model in models.values() for name in (*model.knobs, "y"))
+    known = dict.fromkeys(name for model in models.values() for name in (*model.specs, "y"))
     if unknown := [name for name in parameters if name not in known]:
         raise ValueError(f"{unknown[0]!r} is neither a keyword of compare nor one of the parameters {', '.join(known)}")
     jobs = {}
     for name, model in models.items():
-        own = {key: value for key, value in parameters.items() if key == "y" or key in model.knobs}
+        own = {key: value for key, value in parameters.items() if key == "y" or key in model.specs}
         try:
             model.data.require_unchanged()
             fixed, grids = (
-                (model.complete_values(**own), {}) if points is None else model.replace().grids(points, **own)
+                (model.workspace.parameters.complete(own), {})
+                if points is None
+                else model.replace().grids(points, **own)
             )
         except ValueError as error:
             raise ValueError(f"{name}: {error}" if len(models) > 1 else str(error)) from None

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..data import Data
 from ..terms import L1, CustomConstraint, CustomPenalty, FitBound, Simplex, TotalVariation, Unscaled
-from ..terms.base import Knob, Term
+from ..terms.base import ParameterSpec, Term
 from ..terms.constraints import Constraint
 from ..terms.penalties import Penalty
 
@@ -60,7 +60,7 @@ def labelled(terms: Sequence[Term]) -> list[Term]:
     taken = {term.label for term in terms}
     for term in terms:
         if term.label in result:
-            if term.knobs():
+            if term.specs():
                 raise ValueError(f"two terms are called {term.label!r}, as would their parameters be; give one a name=")
             term = term.changed(
                 name=next(f"{term.label}_{k}" for k in range(2, 10**6) if f"{term.label}_{k}" not in taken)
@@ -70,18 +70,18 @@ def labelled(terms: Sequence[Term]) -> list[Term]:
     return list(result.values())
 
 
-def knobs_of(terms: Sequence[Term]) -> dict[str, Knob]:
-    knobs: dict[str, Knob] = {}
+def specs_of(terms: Sequence[Term]) -> dict[str, ParameterSpec]:
+    specs: dict[str, ParameterSpec] = {}
     for term in terms:
-        for name, knob in term.parameters().items():
-            if name in knobs:
+        for name, spec in term.parameters().items():
+            if name in specs:
                 raise ValueError(
                     f"two terms have a parameter called {name!r}; give one a name=, as in {term.label}'s name='other'"
                 )
             if name in RESERVED:
                 raise ValueError(f"name {name!r} is taken by an argument of solve or sweep; choose another")
-            knobs[name] = knob
-    return knobs
+            specs[name] = spec
+    return specs
 
 
 def _frames_within_package() -> int:

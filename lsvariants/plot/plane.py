@@ -35,13 +35,13 @@ def geometry(model: Model, *, path: Path | bool = True, limits: Any = None, ax: 
     style.of_kind(model, Model, "model", "ls.lasso(A, y)")
     if model.data.n != 2:
         raise ValueError(f"model must have two variables to be drawn in the plane, but A has {model.data.n} columns")
-    values = model.complete_values(**parameters)
+    values = model.workspace.parameters.complete(parameters)
     plane = Plane(model, values, model.solve(**values))
     route = path if isinstance(path, Path) else _route(model, values) if inputs.flag(path, "path") else None
     if route is not None and route.x.shape[1:] != (2,):
         raise ValueError(f"path must hold solutions with two variables, but its x has shape {route.x.shape}")
     alone = model.replace(penalties=[], constraints=[])
-    best = alone.solve(**{name: values[name] for name in [*alone.knobs, "y"]}).x
+    best = alone.solve(**{name: values[name] for name in [*alone.specs, "y"]}).x
 
     beyond = best + (best - plane.fit.x) / 2  # room for the level sets to close
     seen = np.vstack([plane.fit.x, beyond, *([] if route is None else route.x)])
@@ -73,7 +73,7 @@ def geometry(model: Model, *, path: Path | bool = True, limits: Any = None, ax: 
 
 
 def _route(model: Model, values: dict[str, Any]) -> Path | None:
-    swept = [name for name, knob in model.knobs.items() if knob.role in (Role.STRENGTH, Role.BOUND, Role.FIT_BOUND)]
+    swept = [name for name, spec in model.specs.items() if spec.role in (Role.STRENGTH, Role.BOUND, Role.FIT_BOUND)]
     if not swept:
         return None
     grid: dict[str, Any] = {swept[0]: None}

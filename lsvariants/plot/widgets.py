@@ -35,7 +35,7 @@ def sliders(model: Model, draw: Draw | None = None, **grids: Any) -> Any:
     style.of_kind(model, Model, "model", "ls.lasso(A, y)")
     if draw is not None and not callable(draw):
         raise TypeError(f"draw must be a function of (fit, ax), not {draw!r}")
-    fixed, stops = _stops(model, dict.fromkeys(model.knobs) | grids)
+    fixed, stops = _stops(model, dict.fromkeys(model.specs) | grids)
     draw = draw or _default_picture(model)
     picture, status = widgets.Image(format="png", layout={"max_width": "640px"}), widgets.HTML()
     controls = {name: _slider(widgets, name, values, fixed[name]) for name, values in stops.items()}

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import inf
-from typing import Any
+from typing import Any, Self
 
 import cvxpy as cp
 import numpy as np
 
+from .. import inputs
 from ..errors import InaccurateError, InfeasibleError, UnboundedError
 from ..modelling.formulation import Formulation
 from ..terms.pieces import Values
@@ -16,7 +17,7 @@ from .active_set.continuation import Continuation, moved_names
 from .active_set.polish import Polished, polish
 from .certify import certify
 from .column_generation import FROM_ZERO, Reducing
-from .conic import Compiled, Reply, Request, is_infeasible
+from .conic import Compiled, Reply, Request, is_infeasible, known_solver
 from .effort import LARGE, favours_walking, patience
 from .outcome import Outcome
 from .problem import Problem
@@ -34,6 +35,15 @@ class Settings:
     polish: bool = True
     reduce: bool = True
     tolerance: float = 1e-6
+
+    @classmethod
+    def checked(cls, solver: Any, options: Any, polish: Any = True, reduce: Any = True, tolerance: Any = 1e-6) -> Self:
+        if options is not None and not isinstance(options, Mapping):
+            raise TypeError(f"solver_options must be a dict, not {options!r}")
+        if not (tolerance := inputs.scalar(tolerance, "tolerance")):
+            raise ValueError("tolerance must be positive, not 0")
+        solver = None if solver is None else known_solver(solver)
+        return cls(solver, dict(options or {}), inputs.flag(polish, "polish"), inputs.flag(reduce, "reduce"), tolerance)
 
 
 class Engine:

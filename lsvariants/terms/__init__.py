@@ -4,7 +4,7 @@
 """
 
 from .balls import Columnwise, Entrywise, FrobeniusBall, SpectralBall
-from .base import Knob as Knob
+from .base import ParameterSpec as ParameterSpec
 from .base import Role as Role
 from .base import Term as Term
 from .base import term as term

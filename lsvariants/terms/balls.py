@@ -11,7 +11,7 @@ from ..data import Data
 from ..functions import Absolute, GroupNorm
 from ..notation import Formula, Page, X, applied
 from ..notation.formula import ZERO
-from .base import Knob, Role, term
+from .base import ParameterSpec, Role, term
 from .pieces import Affine, Piece
 from .uncertainty import Ball, perturbed
 
@@ -30,8 +30,8 @@ class FrobeniusBall(Ball):
     perturb_y: bool = False
     norm = "F"
 
-    def knobs(self) -> dict[str, Knob]:
-        return {"radius": Knob(Role.STRENGTH, self.radius)}
+    def specs(self) -> dict[str, ParameterSpec]:
+        return {"radius": ParameterSpec(Role.STRENGTH, self.radius)}
 
     def check(self) -> None:
         inputs.flag(self.perturb_y, "perturb_y")
@@ -71,13 +71,13 @@ class Columnwise(Ball):
     2.5
     """
 
-    def knobs(self) -> dict[str, Knob]:
-        return {"radius": Knob(Role.STRENGTH, self.radius, per_column=True)}
+    def specs(self) -> dict[str, ParameterSpec]:
+        return {"radius": ParameterSpec(Role.STRENGTH, self.radius, per_column=True)}
 
     def aligned(self, data: Data) -> Self:
         if self.radius is None:
             return self
-        return self.changed(radius=self.knobs()["radius"].check(self.radius, self.parameter_name("radius"), data))
+        return self.changed(radius=self.specs()["radius"].check(self.radius, self.parameter_name("radius"), data))
 
     def spread(self, data: Data, factor: float) -> Piece:
         return Piece(Absolute(), Affine.of_x(factor, data.n), self.parameter("radius"))

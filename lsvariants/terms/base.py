@@ -30,7 +30,7 @@ class Role(Enum):
 
 
 @dataclass(frozen=True, eq=False)
-class Knob:
+class ParameterSpec:
     """A parameter's role and the value it was given, if any."""
 
     role: Role
@@ -64,12 +64,12 @@ class Term:
         self._set(forms={item.name: inputs.Form.of(getattr(self, item.name), keep=True) for item in fields(self)})
         if self.name is not None and not (isinstance(self.name, str) and self.name):
             raise TypeError(f"name must be a nonempty string, not {self.name!r}")
-        for keyword, knob in self.knobs().items():
-            if knob.value is not None:
-                self._set(**{keyword: knob.check(knob.value, self.parameter_name(keyword))})
+        for keyword, spec in self.specs().items():
+            if spec.value is not None:
+                self._set(**{keyword: spec.check(spec.value, self.parameter_name(keyword))})
         self.check()
 
-    def knobs(self) -> dict[str, Knob]:
+    def specs(self) -> dict[str, ParameterSpec]:
         """The fields that are parameters."""
         return {}
 
@@ -98,7 +98,7 @@ class Term:
     def symbol(self, name: str, page: Page, keyword: str | None = None) -> Formula:
         """A field as it appears in formulas; 1 if it is None. The user typed it as `keyword`, if not as `name`."""
         value, form = getattr(self, name), self.forms.get(name)
-        if name in self.knobs():
+        if name in self.specs():
             return page.parameter(self.parameter_name(name), name, form)
         return ONE if value is None else page.argument(keyword or name, value, form)
 
@@ -109,18 +109,18 @@ class Term:
     def parameter_name(self, keyword: str) -> str:
         if self.name is None:
             return keyword
-        return self.name if keyword == next(iter(self.knobs())) else f"{self.name}_{keyword}"
+        return self.name if keyword == next(iter(self.specs())) else f"{self.name}_{keyword}"
 
     def parameter(self, keyword: str) -> Any:
         return Ref(self.parameter_name(keyword))
 
-    def parameters(self) -> dict[str, Knob]:
+    def parameters(self) -> dict[str, ParameterSpec]:
         """The parameters, under the names that `solve` and `sweep` take."""
-        return {self.parameter_name(keyword): knob for keyword, knob in self.knobs().items()}
+        return {self.parameter_name(keyword): spec for keyword, spec in self.specs().items()}
 
     def given(self, values: Values) -> Self:
         """A copy whose parameters have these values, where there is one."""
-        names = {keyword: self.parameter_name(keyword) for keyword in self.knobs()}
+        names = {keyword: self.parameter_name(keyword) for keyword in self.specs()}
         return self.changed(**{keyword: values[name] for keyword, name in names.items() if name in values})
 
     def changed(self, **changes: Any) -> Self:

@@ -8,7 +8,7 @@ from .. import inputs
 from ..data import Data
 from ..functions import Absolute, GroupNorm, Maximum
 from ..notation import Formula, Page, X, applied, split
-from .base import Knob, Role, Term, term
+from .base import ParameterSpec, Role, Term, term
 from .constraints import Constraint, at_most
 from .penalties import Penalty
 from .pieces import Affine, Derived, Piece, bounded
@@ -24,7 +24,7 @@ class Bound(Constraint):
 
     @property
     def level(self) -> Any:
-        return self.parameter(next(iter(self.knobs())))
+        return self.parameter(next(iter(self.specs())))
 
     def pieces(self, data: Data) -> list[Piece]:
         return bounded(self.measure(data), self.level, self.label)
@@ -46,8 +46,8 @@ class NormBall(Bound):
     center: Any = 0.0
     p: Any = 2
 
-    def knobs(self) -> dict[str, Knob]:
-        return {"radius": Knob(Role.BOUND, self.radius)}
+    def specs(self) -> dict[str, ParameterSpec]:
+        return {"radius": ParameterSpec(Role.BOUND, self.radius)}
 
     def check(self) -> None:
         if np.ndim(self.p) or self.p not in (1, 2, np.inf, "inf"):
@@ -92,7 +92,7 @@ class _WithoutStrength(Term):
     def aligned(self, data: Data) -> Self:
         return self.changed(penalty=self.penalty.aligned(data))
 
-    def parameters(self) -> dict[str, Knob]:
+    def parameters(self) -> dict[str, ParameterSpec]:
         return {**super().parameters(), **dict(list(self.penalty.parameters().items())[1:])}
 
     def given(self, values: Any) -> Self:
@@ -134,8 +134,8 @@ class Budget(_WithoutStrength, Bound):
 
     budget: float | None = None
 
-    def knobs(self) -> dict[str, Knob]:
-        return {"budget": Knob(Role.BOUND, self.budget)}
+    def specs(self) -> dict[str, ParameterSpec]:
+        return {"budget": ParameterSpec(Role.BOUND, self.budget)}
 
     def written(self, page: Page) -> list[Formula]:
         size, constraints = split(self.penalty.written_unscaled(page))
@@ -155,8 +155,8 @@ class FitBound(Bound):
     misfit = cast(tuple[Piece, ...], ())
     squared = False
 
-    def knobs(self) -> dict[str, Knob]:
-        return {"bound": Knob(Role.FIT_BOUND, self.bound)}
+    def specs(self) -> dict[str, ParameterSpec]:
+        return {"bound": ParameterSpec(Role.FIT_BOUND, self.bound)}
 
     def measure(self, data: Data) -> list[Piece]:
         return list(self.misfit)

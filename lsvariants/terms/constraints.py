@@ -12,7 +12,7 @@ from ..data import Data
 from ..functions import GroupNorm, Nonpositive, Zero
 from ..notation import Formula, Page, X, applied, fill, number
 from ..notation.formula import COMPARISON, ONE, ZERO
-from .base import Knob, Role, Term, term
+from .base import ParameterSpec, Role, Term, term
 from .matrices import differences
 from .pieces import Affine, Piece, selection
 
@@ -113,8 +113,8 @@ class Simplex(Constraint):
 
     total: float | None = 1.0
 
-    def knobs(self) -> dict[str, Knob]:
-        return {"total": Knob(Role.LEVEL, self.total)}
+    def specs(self) -> dict[str, ParameterSpec]:
+        return {"total": ParameterSpec(Role.LEVEL, self.total)}
 
     def pieces(self, data: Data) -> list[Piece]:
         total = Affine.of_x(np.ones((1, data.n)), data.n, self.parameter("total"))

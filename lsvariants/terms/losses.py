@@ -7,7 +7,7 @@ from ..data import Data
 from ..functions import Absolute, Function, GroupNorm, HalfSquare, HuberSum, Maximum
 from ..notation import Formula, Page, applied
 from ..notation.formula import ONE
-from .base import Knob, Role, Term, term
+from .base import ParameterSpec, Role, Term, term
 from .pieces import Affine, Piece, Ref
 
 
@@ -112,8 +112,8 @@ class Huber(Loss):
 
     delta: float | None = None
 
-    def knobs(self) -> dict[str, Knob]:
-        return {"delta": Knob(Role.THRESHOLD, self.delta)}
+    def specs(self) -> dict[str, ParameterSpec]:
+        return {"delta": ParameterSpec(Role.THRESHOLD, self.delta)}
 
     def function(self) -> Function:
         return HuberSum(self.parameter("delta"))

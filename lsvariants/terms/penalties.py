@@ -12,7 +12,7 @@ from ..functions import Absolute, Function, GroupNorm, HalfSquare, Maximum
 from ..notation import Formula, Page, X, applied, fill, split
 from ..notation.formula import HALF, ONE
 from . import matrices
-from .base import Knob, Role, Term, term
+from .base import ParameterSpec, Role, Term, term
 from .from_pieces import written_piece
 from .pieces import Affine, Derived, Piece
 
@@ -29,8 +29,8 @@ class Penalty(Term):
         if "scaled_pieces" in vars(cls) and "written_unscaled" not in vars(cls):
             cls.written_unscaled = Penalty.written_unscaled  # type: ignore[method-assign]
 
-    def knobs(self) -> dict[str, Knob]:
-        return {"gamma": Knob(Role.STRENGTH, self.gamma)}
+    def specs(self) -> dict[str, ParameterSpec]:
+        return {"gamma": ParameterSpec(Role.STRENGTH, self.gamma)}
 
     def scaled_pieces(self, data: Data, strength: Any) -> list[Piece]:
         raise NotImplementedError
@@ -160,8 +160,8 @@ class ElasticNet(Penalty):
     _: KW_ONLY
     weights: Any = None
 
-    def knobs(self) -> dict[str, Knob]:
-        return {**super().knobs(), "l1_ratio": Knob(Role.RATIO, self.l1_ratio)}
+    def specs(self) -> dict[str, ParameterSpec]:
+        return {**super().specs(), "l1_ratio": ParameterSpec(Role.RATIO, self.l1_ratio)}
 
     def check(self) -> None:
         self._keep("weights")

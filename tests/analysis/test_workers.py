@@ -7,7 +7,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import lsvariants as ls
-from lsvariants.solving.paths.parallel import sweep_in_parallel
 
 A, y = catalogue.data()
 Y = y + np.random.default_rng(1).standard_normal((5, len(y)))
@@ -19,7 +18,7 @@ def constrained():
 
 
 def assert_same_path(model, **grids):
-    serial, shared = model.sweep(**grids), sweep_in_parallel(model, *model.grids(**grids), n_jobs=2)
+    serial, shared = model.sweep(**grids), model.sweep(**grids, n_jobs=2)
     assert shared.shape == serial.shape and list(shared.values) == list(serial.values)
     assert_allclose(shared.x, serial.x, atol=1e-9)
     assert_allclose(shared.intercept, serial.intercept, atol=1e-9)
@@ -65,6 +64,6 @@ def test_any_grid_is_shared_and_fixed_values_are_kept():
 def test_solved_points_survive_a_failure():
     model = ls.basis_pursuit(A, y)
     with pytest.raises(ls.InfeasibleError, match="smallest") as failure:
-        sweep_in_parallel(model, *model.grids(bound=[5, 0.1, 0.2, 4]), n_jobs=2)
+        model.sweep(bound=[5, 0.1, 0.2, 4], n_jobs=2)
     assert_array_equal(failure.value.path.values["bound"], [5, 4])
     assert_allclose(model.partial_path.x, model.sweep(bound=[5, 4]).x, atol=1e-9)

@@ -17,7 +17,7 @@ y = A @ [1.5, 1.5, 0, 0, -1, -1, 0, 2] + 0.3 * rng.standard_normal(30)
 
 
 def measure(model, x, intercept=0.0):
-    [referee] = referees(Job(model, model.complete_values(), {}), 1e-9)
+    [referee] = referees(Job(model, model.workspace.parameters.complete({}), {}), 1e-9)
     return referee.measure(np.array(x, dtype=float), intercept)
 
 

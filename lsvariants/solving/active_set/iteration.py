@@ -9,7 +9,7 @@ from ...functions import Face
 from ...functions.base import NO_CROSSINGS, Crossings
 from ..certify import Certificate, certify, vanishes
 from ..problem import PRIMAL_ROUNDING, Point, Problem, Step
-from . import pivoting as choosing
+from . import pivoting
 from .newton import Care, NewtonSystem
 from .snap import snapped
 
@@ -103,8 +103,8 @@ class Walk:
         if changed and steady:
             fraction = min(float(fractions.min()) for limits, fractions in hits + releases if limits.size)
             hits, releases = (
-                [choosing.first(c, fraction) for c in hits],
-                [choosing.first(c, fraction) for c in releases],
+                [pivoting.first(c, fraction) for c in hits],
+                [pivoting.first(c, fraction) for c in releases],
             )
             step = Step(
                 self.x + fraction * (step.x - self.x),
@@ -113,12 +113,12 @@ class Walk:
             )
         elif changed:
             releases = [
-                choosing.peaks(*each, self.problem.x_units)
+                pivoting.peaks(*each, self.problem.x_units)
                 for each in zip(self.problem.blocks, faces, step.du, releases, strict=True)
             ]
-            releases = [choosing.earliest(limits, self._room(system)) for limits in releases]
+            releases = [pivoting.earliest(limits, self._room(system)) for limits in releases]
             if self.steps > SURE_STEPS:
-                hits = [choosing.thinned(limits, self.steps) for limits in hits]
+                hits = [pivoting.thinned(limits, self.steps) for limits in hits]
         self.x = step.x
         self.faces = [
             face.moved(

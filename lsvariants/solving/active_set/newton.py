@@ -11,7 +11,7 @@ from scipy import sparse
 
 from ...arrays import Array, norm
 from ...functions import Face
-from ..linalg import kkt as linear
+from ..linalg import kkt
 from ..linalg.maps import Dense, Map, Selection
 from ..linalg.svd import orthogonal_solver
 from ..problem import DUAL_ROUNDING, PRIMAL_ROUNDING, Problem, Step
@@ -52,18 +52,18 @@ class NewtonSystem:
         """Whether a constraint is among the equations. One more step then meets it to the last digit."""
         return any(self.problem.blocks[pin.block].function.is_constraint for pin in self.pins)
 
-    def _large_solver(self, curved: linear.Curved, x: Array) -> linear.Solver:
+    def _large_solver(self, curved: kkt.Curved, x: Array) -> kkt.Solver:
         basis = self.basis
         if not (self.pins or self.care):
-            if all(linear.is_diagonal(D, curvature, basis) and not curvature.groups for D, curvature in curved):
+            if all(kkt.is_diagonal(D, curvature, basis) and not curvature.groups for D, curvature in curved):
                 return self._dense_solver(curved, x)  # which keeps a diagonal as a vector
             # The factors of a banded or grid-like system stay sparse; those of scattered data fill in.
             if any(type(D) is Map for D, _ in curved) and len(basis.free) > LARGEST_DENSE:
-                return linear.iterative_solver(curved, basis)
+                return kkt.iterative_solver(curved, basis)
         E = sparse.vstack([sparse.csr_array((0, basis.size)), *(pin.sparse() for pin in self.pins)], format="csr")
-        return linear.sparse_solver(curved, basis, basis.sparse(E), careful=bool(self.care))
+        return kkt.sparse_solver(curved, basis, basis.sparse(E), careful=bool(self.care))
 
-    def _dense_solver(self, curved: linear.Curved, x: Array) -> linear.Solver:
+    def _dense_solver(self, curved: kkt.Curved, x: Array) -> kkt.Solver:
         blocks, k = self.problem.blocks, len(self.basis.free)
         E = np.zeros((0, k))
         if self.pins:
@@ -84,7 +84,7 @@ class NewtonSystem:
             force_noise = DUAL_ROUNDING * blur * self.problem.data_force([face.u for face in self.faces])
             pin_noise, forgiving = 4 * norm(self._pin_noise(x)), self.care is Care.FORGIVING
             return orthogonal_solver(curved, self.basis, E, force_noise, pin_noise, blur, forgiving)
-        return linear.dense_solver(curved, self.basis, E)
+        return kkt.dense_solver(curved, self.basis, E)
 
     def _pin_residuals(self, residuals: list[Array]) -> Array:
         return np.concatenate([np.zeros(0), *(pin.of(residuals[pin.block]) for pin in self.pins)])

@@ -1,65 +1,69 @@
 """What the keywords of a sweep ask for: the fixed values, and the grid of each swept parameter."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from itertools import islice
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ... import inputs
 from ...data import Data
+from ...modelling.parameters import Parameters, require_complete
 from ...terms.base import Role
+from ..engine import Engine
 from .grid import default_grid
-
-if TYPE_CHECKING:
-    from ...model import Model
 
 _WEAKEST = {Role.STRENGTH: 0.0, Role.RATIO: 0.5, Role.LEVEL: 1.0} | dict.fromkeys(
     (Role.BOUND, Role.FIT_BOUND, Role.THRESHOLD), 1e100
 )
 
 
-def complete(values: dict[str, Any]) -> dict[str, Any]:
-    if missing := [name for name, value in values.items() if value is None]:
-        raise ValueError(f"no value for {', '.join(missing)}: give it to the model or to this call, as {missing[0]}=…")
-    return values
-
-
-def read_grids(model: "Model", points: int, grids: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+def read_grids(
+    parameters: Parameters,
+    engine_of: Callable[[], AbstractContextManager[Engine]],
+    points: int,
+    grids: Mapping[str, Any],
+) -> tuple[dict[str, Any], dict[str, list[Any]]]:
     given: dict[str, Any] = {}
     for name, grid in grids.items():
-        model.require_known(name)
-        given[name] = grid if grid is None else _grid_points(grid, name, model.data)
-    fixed = model.values(**{name: grid for name, grid in given.items() if not isinstance(grid, list)})
+        parameters.require_known(name)
+        given[name] = grid if grid is None else _grid_points(grid, name, parameters.data)
+    fixed = parameters.values({name: grid for name, grid in given.items() if not isinstance(grid, list)})
     wanted = {name: grid for name, grid in given.items() if grid is None or isinstance(grid, list)}
     if not wanted:
-        wanted = dict.fromkeys(_names_to_sweep(model, fixed, given))
+        wanted = dict.fromkeys(_names_to_sweep(parameters, fixed, given))
     if "y" in wanted and wanted["y"] is None:
         raise ValueError("y has no default grid; give one right-hand side in each row of a matrix")
     total = prod(inputs.count(points, "points") if grid is None else len(grid) for grid in wanted.values())
-    inputs.refuse_huge(total, model.data.m + 3 * model.data.n, f"a sweep over {', '.join(wanted)}")
-    swept = {name: [model.checked(name, value) for value in grid] for name, grid in wanted.items() if grid}
+    inputs.refuse_huge(total, parameters.data.m + 3 * parameters.data.n, f"a sweep over {', '.join(wanted)}")
+    swept = {name: [parameters.checked(name, value) for value in grid] for name, grid in wanted.items() if grid}
     # Each default grid is made with the other swept parameters at their weakest.
     weakest = {name: min(grid, key=np.sum) for name, grid in swept.items()}
-    weakest |= {name: _WEAKEST[model.knobs[name].role] for name in wanted.keys() - swept.keys() if fixed[name] is None}
-    values = complete(fixed | weakest)
+    weakest |= {
+        name: _WEAKEST[parameters.specs[name].role] for name in wanted.keys() - swept.keys() if fixed[name] is None
+    }
+    values = require_complete(fixed | weakest)
     for name in wanted.keys() - swept.keys():
-        with model.engine() as engine:
+        with engine_of() as engine:
             swept[name] = [
-                model.checked(name, v) for v in default_grid(engine, name, model.knobs[name].role, values, points)
+                parameters.checked(name, v)
+                for v in default_grid(engine, name, parameters.specs[name].role, values, points)
             ]
     return fixed, {name: swept[name] for name in wanted}
 
 
-def _names_to_sweep(model: "Model", values: Mapping[str, Any], fixed: Mapping[str, Any]) -> list[str]:
-    free = [name for name in model.knobs if name not in fixed]
+def _names_to_sweep(parameters: Parameters, values: Mapping[str, Any], fixed: Mapping[str, Any]) -> list[str]:
+    free = [name for name in parameters.specs if name not in fixed]
     if fixed and not free:
         raise ValueError(f"sweep needs a list of values for {' or '.join(fixed)}; for one value use solve")
     if not free:
         raise ValueError("this model has no parameter to sweep; for many right-hand sides use sweep(y=Y)")
     main = (Role.STRENGTH, Role.BOUND, Role.FIT_BOUND)
-    return [name for name in free if values[name] is None] or [min(free, key=lambda k: model.knobs[k].role not in main)]
+    return [name for name in free if values[name] is None] or [
+        min(free, key=lambda k: parameters.specs[k].role not in main)
+    ]
 
 
 def _grid_points(grid: Any, name: str, data: Data) -> Any:

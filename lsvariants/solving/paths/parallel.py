@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -10,10 +10,14 @@ from ...errors import SolveError
 from ...results import Path, Solution
 from .sweep import point_values
 
-if TYPE_CHECKING:
-    from ...model import Model
-
 Grids = Mapping[str, Any]  # a list of values for each name
+
+
+class Sweepable(Protocol):
+    def sweep(self, **keywords: Any) -> Path: ...
+
+    def replace(self) -> Self:
+        """A twin with a workspace of its own, so that threads do not wait for each other."""
 
 
 def checked_jobs(n_jobs: Any) -> int | None:
@@ -30,7 +34,7 @@ def in_parallel(function: Callable[..., Any], calls: Iterable[tuple[Any, ...]], 
 
 
 def solved_points(
-    model: "Model", grids: Grids, settings: Mapping[str, Any]
+    model: Sweepable, grids: Grids, settings: Mapping[str, Any]
 ) -> tuple[dict[int, Solution], SolveError | None]:
     """The solutions of a sweep by position in the product of its grids, and its error if some points failed."""
     try:
@@ -47,10 +51,8 @@ def solved_points(
         return found, error
 
 
-def sweep_in_parallel(
-    model: "Model", fixed: Mapping[str, Any], swept: Grids, n_jobs: int | None, **settings: Any
-) -> Path:
-    """The `Path` of `model.sweep`, for `fixed` and `swept` as `model.grids` returns them.
+def sweep_in_parallel(model: Sweepable, swept: Grids, n_jobs: int | None, settings: Mapping[str, Any]) -> Path:
+    """The `Path` of `model.sweep` over these grids.
 
     Each worker gets one share of the right-hand sides, or else of the longest grid, so that it
     scales and compiles once and still carries each point to the next.
@@ -61,9 +63,7 @@ def sweep_in_parallel(
     axis = list(swept).index("y") if len(swept.get("y", ())) > 1 else int(np.argmax(shape))
     split = list(swept)[axis]
     shares = np.array_split(np.arange(shape[axis]), min(effective_n_jobs(checked_jobs(n_jobs)), shape[axis]))
-    calls = (
-        (model.with_values(fixed), {**swept, split: [swept[split][i] for i in share]}, settings) for share in shares
-    )
+    calls = ((model.replace(), {**swept, split: [swept[split][i] for i in share]}, settings) for share in shares)
     positions = np.arange(np.prod(shape)).reshape(shape)
     solved, errors = {}, []
     for share, (found, error) in zip(shares, in_parallel(solved_points, calls, n_jobs), strict=True):
@@ -74,7 +74,7 @@ def sweep_in_parallel(
     values = point_values(swept, kept)
     path = Path(tuple(solved[position] for position in kept), values, (len(kept),) if errors else shape)
     if errors:
-        errors[0].path = model.partial_path = path
+        errors[0].path = path
         errors[0].__notes__ = [f"{len(path)} of {positions.size} points were solved; they are in this error's `path`."]
         raise errors[0]
     return path

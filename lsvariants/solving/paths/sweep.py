@@ -8,6 +8,7 @@ import numpy as np
 
 from ...arrays import Array
 from ...errors import InaccurateError, InfeasibleError, SolveError
+from ...progress import progress_bar
 from ...results import Path
 from ...terms.base import Role
 from ...terms.pieces import Values
@@ -16,8 +17,6 @@ from ..engine import Run
 from ..linalg.maps import ALL
 from ..outcome import Outcome
 from ..report import solutions
-
-QUIET_SECONDS = 2.0  # a sweep that is over sooner shows no progress bar
 
 
 def solve_point(run: Run, values: Values, carry: bool, explain: bool = True) -> Outcome:
@@ -79,7 +78,7 @@ def sweep(
         return Path(tuple(solutions(run.engine.scaling, [solved[position] for position in kept])), values, shape)
 
     try:
-        for position in _with_progress(visiting_order(grids, roles).tolist(), progress):
+        for position in progress_bar(visiting_order(grids, roles).tolist(), "sweep", "point", progress):
             try:
                 solved[position] = solve_point(run, points[position], carry=True, explain=not failures)
             except SolveError as error:
@@ -97,9 +96,3 @@ def _with_path(error: Any, path: Path, points: int) -> Any:
         f"{len(path)} of {points} points were solved; they are in this error's `path` and in model.partial_path."
     )
     return error
-
-
-def _with_progress(order: list[int], shown: bool) -> Any:
-    from tqdm import tqdm
-
-    return tqdm(order, desc="sweep", unit="point", delay=QUIET_SECONDS, leave=False, disable=not shown)
