@@ -1,6 +1,17 @@
-"""What a solve raises when it has no right answer."""
+"""What a solve raises when it has no right answer, and how a doubt is reported."""
 
+import warnings
+from inspect import currentframe
+from itertools import takewhile
+from traceback import walk_stack
 from typing import Any
+
+
+def warn_caller(message: str) -> None:
+    """A warning that names the user's own line."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+    depth = sum(1 for _ in takewhile(lambda name: name.startswith(f"{__package__}."), modules))
+    warnings.warn(message, stacklevel=depth + 1)
 
 
 class SolveError(Exception):

@@ -59,17 +59,17 @@ def _freedom(outcome: Outcome, coefficients: int) -> float:
         if np.any(block.weight)
     ]
     faces.sort(key=lambda pair: not pair[0].fits_data)
-    pins = [_pins(face) @ block.D.matrix for block, face in faces[1:]]
-    N = null_space(stacked_rows(pins, problem.size), problem.x_units)
+    equalities = [_equalities(face) @ block.D.matrix for block, face in faces[1:]]
+    N = null_space(stacked_rows(equalities, problem.size), problem.x_units)
     if not N.shape[1]:
         return 0.0
     separate = _separate_directions(faces, N)
     return _trace(faces, N, coefficients) if separate is None else separate
 
 
-def _pins(face: Face) -> Matrix:
+def _equalities(face: Face) -> Matrix:
     """The rows that dz must be orthogonal to."""
-    rows = picked(face.pinned, len(face.z), 1.0 if face.tied is None else face.tied)
+    rows = picked(face.active, len(face.z), 1.0 if face.tied is None else face.tied)
     if face.tied is not None:
         rows = rows[1:] - rows[:-1]
     return stacked_rows([rows] if face.normal is None else [rows, face.normal[None]], len(face.z))
@@ -77,12 +77,12 @@ def _pins(face: Face) -> Matrix:
 
 def _separate_directions(faces: Faces, N: Matrix) -> float | None:
     """If no two directions share a curved row, as in denoising, each counts the loss's share of its curvature."""
-    if not sparse.issparse(N) or faces[0][1].curvature is None or _pins(faces[0][1]).nnz:
+    if not sparse.issparse(N) or faces[0][1].curvature is None or _equalities(faces[0][1]).nnz:
         return None
     diagonals = []
     for block, face in faces:
         if face.curvature is not None:
-            if face.bends or not sparse.issparse(block.D.matrix):
+            if face.is_nonlinear or not sparse.issparse(block.D.matrix):
                 return None
             Z = sparse.csr_array(block.D.matrix @ N)
             if np.diff(Z.indptr).max() > 1:
@@ -102,9 +102,9 @@ def _trace(faces: Faces, N: Matrix, coefficients: int) -> float:
     target = np.zeros_like(L)
     if face.curvature is not None:
         target[: len(roots[0])] = face.curvature.root(Y)
-    if not (pins := _pins(face)).nnz:
+    if not (equalities := _equalities(face)).nnz:
         return float(np.sum(_inverse(L).T * target))
-    forced, free = _inverse(pins @ Z) @ (pins @ Y), dense_null_space(pins @ Z)
+    forced, free = _inverse(equalities @ Z) @ (equalities @ Y), dense_null_space(equalities @ Z)
     return float(np.trace(forced + free @ _inverse(L @ free) @ (target - L @ forced)))
 
 

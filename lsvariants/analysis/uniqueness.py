@@ -107,7 +107,7 @@ def _limits(optimal: OptimalSet, N: Array, step: Any) -> list[Any]:
     constraints = [rows[kept] @ step <= room[kept]] if (kept := significant(rows)).size else []
     for block, z, u in optimal.others:
         function, dz = block.function, (block.D.matrix @ N) @ step
-        body, moved = len(z) - function.tails, z + dz
+        body, moved = len(z) - function.epigraph_rows, z + dz
         stated = function.expression(block.weight, moved[:body], *(moved[row] for row in range(body, len(z))))
         if not function.is_constraint:  # in contact with its tangent, as far as u is known
             stated = stated <= function.value(z, block.weight) + u @ dz + 1e-9

@@ -119,7 +119,7 @@ class Referee:
 
     def _violation_of(self, piece: Piece, variables: Values, own: Values, typical: Values) -> float:
         function, z, weight = piece.at(variables, self.values)
-        sizes = np.concatenate([self._row_sizes(row, own, typical) for row in (piece.argument, *piece.tails)])
+        sizes = np.concatenate([self._row_sizes(row, own, typical) for row in (piece.argument, *piece.epigraph_rows)])
         if isinstance(function, Epigraph) and not sizes[-1]:  # a bound of zero takes the size of what it bounds
             return function.inner.value(z[:-1], weight) / (function.inner.value(sizes[:-1], weight) + TINY)
         with np.errstate(all="ignore"):

@@ -37,24 +37,24 @@ class Face:
     This base class is the face of a function that is switched off: z is free and u = 0.
     """
 
-    pinned: Array = NO_ROWS
+    active: Array = NO_ROWS
     tied: Array | None = None  # if set, the pinned rows move together, with these signs
     normal: Array | None = None
     curvature: Curvature | None = None
-    bends = False  # whether the first-order description is only approximate
+    is_nonlinear = False  # whether the first-order description is only approximate
 
     def __init__(self, z: Array, u: Array) -> None:
         self.z, self.u = z, u
 
-    def hits(self, dz: Array, slack: Weight) -> Crossings:
+    def blocking(self, dz: Array, slack: Weight) -> Crossings:
         """Where z + dz runs more than `slack` past a kink or a bound."""
         return NO_CROSSINGS
 
-    def releases(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
+    def dropping(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
         """Where u + du leaves the subdifferential, while the weight grows by the share `growth`."""
         return NO_CROSSINGS
 
-    def moved(self, dz: Array, du: Array, hit: Array, released: Array, growth: float = 0.0) -> "Face":
+    def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: float = 0.0) -> "Face":
         """The face after a step, given the crossings of `hits` and `releases` to act on."""
         return Face(self.z + dz, self.u)
 
@@ -66,17 +66,17 @@ class Function:
     is_constraint = False
     separable = False  # a sum over the rows, each of which may have a weight and a scale of its own
     rotation_invariant = False  # depends on ‖z‖₂ only, so a tall D may be replaced by its R factor
-    holds_zeros = False  # has a kink or a bound wherever a row is zero
+    kinked_at_zero = False  # has a kink or a bound wherever a row is zero
     uses_few_rows = False  # only a few rows have a multiplier
-    tails = 0  # how many scalar arguments follow z, as its last rows
+    epigraph_rows = 0  # how many scalar arguments follow z, as its last rows
     is_exact = True  # has a conjugate and faces, so it can be certified and polished
 
     @property
     def is_row_by_row(self) -> bool:
         """Whether the rows are independent, with no scalar argument to couple them."""
-        return self.separable and not self.tails
+        return self.separable and not self.epigraph_rows
 
-    def expression(self, weight: Any, z: Any, *tails: Any) -> Any:
+    def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:
         """weight·φ(z) in CVXPY: an expression, or a constraint for an indicator."""
         raise NotImplementedError
 
@@ -100,11 +100,11 @@ class Function:
         """The least t with u ∈ t·weight·∂φ(0)."""
         return inf
 
-    def reach(self, value: float, weight: Weight, rows: int) -> Weight:
+    def sublevel_radius(self, value: float, weight: Weight, rows: int) -> Weight:
         """Radii r with ‖z / r‖₂ ≤ 1 wherever weight·φ(z) ≤ value."""
         return inf
 
-    def locate(self, z: Array, u: Array, weight: Weight, stiffness: float) -> Face:
+    def locate(self, z: Array, u: Array, weight: Weight, rho: float) -> Face:
         """The face nearest to (z, u), where a change of 1 in z counts as `stiffness` in u."""
         raise NotImplementedError
 
@@ -117,7 +117,7 @@ class Function:
         size = np.median(unit) if isinstance(unit, np.ndarray) else unit
         return float(size**self.degree * (weight.mean() if isinstance(weight, np.ndarray) else weight))
 
-    def tamed(self, c: Array, weight: Weight, far: float) -> tuple[Array, Weight]:
+    def clipped(self, c: Array, weight: Weight, far: float) -> tuple[Array, Weight]:
         """An offset and a weight of moderate size that leave a moderate solution unchanged."""
         return c, weight
 

@@ -22,9 +22,9 @@ class _LinearConstraint(Function):
 
 
 class Nonpositive(_LinearConstraint):
-    holds_zeros = True
+    kinked_at_zero = True
 
-    def expression(self, weight: Any, z: Any, *tails: Any) -> Any:
+    def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:
         return z <= 0
 
     def violation(self, z: Array, weight: Weight, size: Array) -> float:
@@ -33,15 +33,15 @@ class Nonpositive(_LinearConstraint):
     def nearest_multiplier(self, u: Array, weight: Weight) -> Array:
         return np.maximum(u, 0.0)
 
-    def tamed(self, c: Array, weight: Weight, far: float) -> tuple[Array, Weight]:
+    def clipped(self, c: Array, weight: Weight, far: float) -> tuple[Array, Weight]:
         return np.minimum(c, far), weight
 
-    def locate(self, z: Array, u: Array, weight: Weight, stiffness: float) -> Face:
-        return _Active(z, u, stiffness * z + u >= 0)
+    def locate(self, z: Array, u: Array, weight: Weight, rho: float) -> Face:
+        return _Active(z, u, rho * z + u >= 0)
 
 
 class Zero(_LinearConstraint):
-    def expression(self, weight: Any, z: Any, *tails: Any) -> Any:
+    def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:
         return z == 0
 
     def violation(self, z: Array, weight: Weight, size: Array) -> float:
@@ -50,32 +50,32 @@ class Zero(_LinearConstraint):
     def nearest_multiplier(self, u: Array, weight: Weight) -> Array:
         return u
 
-    def locate(self, z: Array, u: Array, weight: Weight, stiffness: float) -> Face:
+    def locate(self, z: Array, u: Array, weight: Weight, rho: float) -> Face:
         return _Origin(u)
 
 
 class _Active(Face):
     """The active rows are pinned at zero; the others have no multiplier."""
 
-    def __init__(self, z: Array, u: Array, active: Array) -> None:
-        self.active, self.pinned, self.free = active, active.nonzero()[0], (~active).nonzero()[0]
-        self.z, self.u = np.where(active, 0.0, np.minimum(z, 0.0)), np.maximum(u, 0.0) * active
+    def __init__(self, z: Array, u: Array, is_active: Array) -> None:
+        self.is_active, self.active, self.free = is_active, is_active.nonzero()[0], (~is_active).nonzero()[0]
+        self.z, self.u = np.where(is_active, 0.0, np.minimum(z, 0.0)), np.maximum(u, 0.0) * is_active
 
-    def hits(self, dz: Array, slack: Weight) -> Crossings:
+    def blocking(self, dz: Array, slack: Weight) -> Crossings:
         return crossings(at(slack, self.free) - self.z[self.free], -dz[self.free], self.free)
 
-    def releases(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
-        return crossings(self.u[self.pinned] + at(slack, self.pinned), du[self.pinned], self.pinned)
+    def dropping(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
+        return crossings(self.u[self.active] + at(slack, self.active), du[self.active], self.active)
 
-    def moved(self, dz: Array, du: Array, hit: Array, released: Array, growth: float = 0.0) -> Face:
-        active = self.active.copy()
-        active[hit], active[released] = True, False
-        return _Active(self.z + dz, self.u + du, active)
+    def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: float = 0.0) -> Face:
+        is_active = self.is_active.copy()
+        is_active[blocked], is_active[dropped] = True, False
+        return _Active(self.z + dz, self.u + du, is_active)
 
 
 class _Origin(Face):
     def __init__(self, u: Array) -> None:
-        self.z, self.u, self.pinned = np.zeros(len(u)), u, np.arange(len(u))
+        self.z, self.u, self.active = np.zeros(len(u)), u, np.arange(len(u))
 
-    def moved(self, dz: Array, du: Array, hit: Array, released: Array, growth: float = 0.0) -> Face:
+    def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: float = 0.0) -> Face:
         return _Origin(self.u + du)

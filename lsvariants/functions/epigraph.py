@@ -20,12 +20,12 @@ class Epigraph(Function):
     is_constraint = True
 
     def __init__(self, inner: Function) -> None:
-        self.inner, self.tails, self.degree = inner, inner.tails + 1, inner.degree
+        self.inner, self.epigraph_rows, self.degree = inner, inner.epigraph_rows + 1, inner.degree
         self.separable, self.rotation_invariant = inner.separable, inner.rotation_invariant
-        self.holds_zeros, self.is_exact = inner.holds_zeros, inner.is_exact
+        self.kinked_at_zero, self.is_exact = inner.kinked_at_zero, inner.is_exact
 
-    def expression(self, weight: Any, z: Any, *tails: Any) -> Any:
-        return self.inner.expression(weight, z, *tails[:-1]) <= tails[-1]
+    def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:
+        return self.inner.expression(weight, z, *epigraph_rows[:-1]) <= epigraph_rows[-1]
 
     def violation(self, z: Array, weight: Weight, size: Array) -> float:
         excess = self.inner.value(z[BODY], weight) - z[-1]
@@ -45,7 +45,7 @@ class Epigraph(Function):
         inner, weight = self.inner.rescaled(weight, at(unit, BODY), at(unit, -1))
         return self if inner is self.inner else Epigraph(inner), weight
 
-    def tamed(self, c: Array, weight: Weight, far: float) -> tuple[Array, Weight]:
+    def clipped(self, c: Array, weight: Weight, far: float) -> tuple[Array, Weight]:
         return _joined(c[BODY], max(c[-1], -self.inner.value(np.abs(c[BODY]) + far, weight))), weight
 
     def settings(self, convert: Callable[[Any], Any]) -> Function:
@@ -58,13 +58,13 @@ class Epigraph(Function):
     def shared(self, score: Array) -> Array:
         return _joined(self.inner.shared(score[BODY]), 0.0)
 
-    def locate(self, z: Array, u: Array, weight: Weight, stiffness: float) -> Face:
-        if -u[-1] < stiffness * (z[-1] - self.inner.value(z[BODY], weight)):
+    def locate(self, z: Array, u: Array, weight: Weight, rho: float) -> Face:
+        if -u[-1] < rho * (z[-1] - self.inner.value(z[BODY], weight)):
             return _Interior(self.inner, weight, z)
         if u[-1] >= 0:
             return _just_met(self.inner, weight, z[BODY])
         body = self.inner.nearest_multiplier(u[BODY], -u[-1] * weight)
-        return _Boundary(self.inner, weight, self.inner.locate(z[BODY], body, -u[-1] * weight, stiffness), -u[-1])
+        return _Boundary(self.inner, weight, self.inner.locate(z[BODY], body, -u[-1] * weight, rho), -u[-1])
 
 
 def _just_met(function: Function, weight: Weight, z: Array) -> Face:
@@ -80,9 +80,9 @@ def _just_met(function: Function, weight: Weight, z: Array) -> Face:
     return _Boundary(function, weight, inner, multiplier)
 
 
-def _joined(body: Array, tail: float) -> Array:
+def _joined(body: Array, epigraph_row: float) -> Array:
     joined = np.empty(len(body) + 1)
-    joined[BODY], joined[-1] = body, tail
+    joined[BODY], joined[-1] = body, epigraph_row
     return joined
 
 
@@ -90,13 +90,15 @@ class _Interior(Face):
     def __init__(self, function: Function, weight: Weight, z: Array) -> None:
         self.function, self.weight, self.z, self.u = function, weight, z, np.zeros(len(z))
 
-    def hits(self, dz: Array, slack: Weight) -> Crossings:
+    def blocking(self, dz: Array, slack: Weight) -> Crossings:
         before, after = (z[-1] - self.function.value(z[BODY], self.weight) for z in (self.z, self.z + dz))
         return crossings(np.array([before + at(slack, -1)]), np.array([after - before]))
 
-    def moved(self, dz: Array, du: Array, hit: Array, released: Array, growth: float = 0.0) -> Face:
+    def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: float = 0.0) -> Face:
         z = self.z + dz
-        return _just_met(self.function, self.weight, z[BODY]) if hit.size else _Interior(self.function, self.weight, z)
+        return (
+            _just_met(self.function, self.weight, z[BODY]) if blocked.size else _Interior(self.function, self.weight, z)
+        )
 
 
 class _Boundary(Face):
@@ -105,27 +107,27 @@ class _Boundary(Face):
     def __init__(self, function: Function, weight: Weight, inner: Face, multiplier: float) -> None:
         self.function, self.weight, self.inner, self.multiplier = function, weight, inner, multiplier
         self.z, self.u = _joined(inner.z, function.value(inner.z, weight)), _joined(inner.u, -multiplier)
-        self.pinned, self.tied, self.curvature = inner.pinned, inner.tied, inner.curvature
-        self.normal, self.bends = self.u / multiplier, inner.curvature is not None
+        self.active, self.tied, self.curvature = inner.active, inner.tied, inner.curvature
+        self.normal, self.is_nonlinear = self.u / multiplier, inner.curvature is not None
 
-    def hits(self, dz: Array, slack: Weight) -> Crossings:
-        return self.inner.hits(dz[BODY], at(slack, BODY))
+    def blocking(self, dz: Array, slack: Weight) -> Crossings:
+        return self.inner.blocking(dz[BODY], at(slack, BODY))
 
-    def releases(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
+    def dropping(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
         if du[-1] > self.multiplier:
             # Halfway at most the inner limits are still meaningful; at μ = 0 they all close at once.
             fraction = self.multiplier / du[-1]
-            limits, fractions = self.inner.releases(du[BODY] * (fraction / 2), at(slack, BODY), -0.5)
+            limits, fractions = self.inner.dropping(du[BODY] * (fraction / 2), at(slack, BODY), -0.5)
             return np.append(0, limits + 1), np.append(1.0, fractions / 2) * fraction
-        limits, fractions = self.inner.releases(du[BODY], at(slack, BODY), -du[-1] / self.multiplier)
+        limits, fractions = self.inner.dropping(du[BODY], at(slack, BODY), -du[-1] / self.multiplier)
         return limits + 1, fractions
 
-    def moved(self, dz: Array, du: Array, hit: Array, released: Array, growth: float = 0.0) -> Face:
+    def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: float = 0.0) -> Face:
         multiplier = self.multiplier - du[-1]
-        if (released.size and released[0] == 0) or multiplier <= TINY:
+        if (dropped.size and dropped[0] == 0) or multiplier <= TINY:
             return _Interior(self.function, self.weight, self.z + dz)
         du = du[BODY]
-        if self.bends and multiplier < 1e-3 * self.multiplier:  # keep some curvature
+        if self.is_nonlinear and multiplier < 1e-3 * self.multiplier:  # keep some curvature
             du, multiplier = du + (1e-3 - multiplier / self.multiplier) * self.inner.u, 1e-3 * self.multiplier
-        inner = self.inner.moved(dz[BODY], du, hit, released - 1, multiplier / self.multiplier - 1)
+        inner = self.inner.moved(dz[BODY], du, blocked, dropped - 1, multiplier / self.multiplier - 1)
         return _Boundary(self.function, self.weight, inner, multiplier)

@@ -18,12 +18,12 @@ class GroupNorm(Function):
 
     def __init__(self, sizes: Any = None) -> None:
         self.groups = None if sizes is None else Partition(np.asarray(sizes))
-        self.rotation_invariant, self.holds_zeros = sizes is None, sizes is not None
+        self.rotation_invariant, self.kinked_at_zero = sizes is None, sizes is not None
 
     def _partition(self, z: Array) -> Partition:
         return self.groups or Partition.whole(len(z))
 
-    def expression(self, weight: Any, z: Any, *tails: Any) -> Any:
+    def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:
         if self.groups is None:
             return weighted(weight, cp.norm(z, 2))
         # One norm for each size of group: CVXPY is slow to compile one for each group.
@@ -43,10 +43,10 @@ class GroupNorm(Function):
     def dual_norm(self, u: Array, weight: Weight) -> float:
         return float(self._partition(u).norms(u).max()) / weight
 
-    def reach(self, value: float, weight: Weight, rows: int) -> Weight:
+    def sublevel_radius(self, value: float, weight: Weight, rows: int) -> Weight:
         return value / weight
 
-    def tamed(self, c: Array, weight: Weight, far: float) -> tuple[Array, Weight]:
+    def clipped(self, c: Array, weight: Weight, far: float) -> tuple[Array, Weight]:
         return c, min(weight, far)
 
     def on_rows(self, rows: Array) -> Function:
@@ -59,38 +59,40 @@ class GroupNorm(Function):
         groups = self._partition(score)
         return groups.norms(score)[groups.labels]
 
-    def locate(self, z: Array, u: Array, weight: Weight, stiffness: float) -> Face:
-        groups, trial = self._partition(z), stiffness * z + u
+    def locate(self, z: Array, u: Array, weight: Weight, rho: float) -> Face:
+        groups, trial = self._partition(z), rho * z + u
         return _Rays(groups, groups.norms(z), trial, u, weight, groups.norms(trial) > weight)
 
 
 class _Rays(Face):
     """An active group has z = radius·d and u = weight·d for a unit vector d; the others are pinned at zero."""
 
-    def __init__(self, groups: Partition, radii: Array, heading: Array, u: Array, weight: float, active: Array) -> None:
-        self.groups, self.weight, self.active, labels = groups, weight, active, groups.labels
-        self.radii = np.where(radii > 0, radii, weight / STEEPEST) * active
-        self.direction = heading * (active / (groups.norms(heading) + TINY))[labels]
+    def __init__(
+        self, groups: Partition, radii: Array, heading: Array, u: Array, weight: float, nonzero: Array
+    ) -> None:
+        self.groups, self.weight, self.nonzero, labels = groups, weight, nonzero, groups.labels
+        self.radii = np.where(radii > 0, radii, weight / STEEPEST) * nonzero
+        self.direction = heading * (nonzero / (groups.norms(heading) + TINY))[labels]
         self.z, self.u = self.radii[labels] * self.direction, weight * self.direction
-        if not active.all():
-            self.pinned = (~active)[labels].nonzero()[0]
-            self.u += u * (~active * weight / np.maximum(groups.norms(u), weight + TINY))[labels]
-        if self.pinned.size < len(u):
-            heights, several = weight * active / (self.radii + TINY), len(active) > 1
+        if not nonzero.all():
+            self.active = (~nonzero)[labels].nonzero()[0]
+            self.u += u * (~nonzero * weight / np.maximum(groups.norms(u), weight + TINY))[labels]
+        if self.active.size < len(u):
+            heights, several = weight * nonzero / (self.radii + TINY), len(nonzero) > 1
             height = heights[labels] if several else float(heights[0])
             self.curvature = Curvature(len(u), height, self.direction, groups if several else None)
-            self.bends = True
+            self.is_nonlinear = True
 
-    def hits(self, dz: Array, slack: Weight) -> Crossings:
-        margin = self.radii + at(slack, self.groups.starts) * self.active
-        return crossings(margin + ~self.active, self.groups.sums(self.direction * dz))
+    def blocking(self, dz: Array, slack: Weight) -> Crossings:
+        margin = self.radii + at(slack, self.groups.starts) * self.nonzero
+        return crossings(margin + ~self.nonzero, self.groups.sums(self.direction * dz))
 
-    def releases(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
-        if not self.pinned.size:
+    def dropping(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
+        if not self.active.size:
             return NO_CROSSINGS
         groups, rise = self.groups, growth * self.weight
         limit = self.weight + at(slack, groups.starts)
-        leaving = ((groups.norms(self.u + du) > limit + rise) & ~self.active).nonzero()[0]
+        leaving = ((groups.norms(self.u + du) > limit + rise) & ~self.nonzero).nonzero()[0]
         if not leaving.size:
             return NO_CROSSINGS
         # The positive root of ‖u + t·du‖² = (limit + t·rise)², written as a·t² + 2b·t = c.
@@ -102,9 +104,9 @@ class _Rays(Face):
         fractions = np.where(b > 0, c, root - b) / (np.where(b > 0, root + b, np.abs(a)) + TINY)
         return leaving, np.minimum(fractions, 1.0)
 
-    def moved(self, dz: Array, du: Array, hit: Array, released: Array, growth: float = 0.0) -> Face:
-        active, u = self.active.copy(), self.u + du
-        active[hit], active[released] = False, True
+    def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: float = 0.0) -> Face:
+        nonzero, u = self.nonzero.copy(), self.u + du
+        nonzero[blocked], nonzero[dropped] = False, True
         radii = self.radii + self.groups.sums(self.direction * dz)
         heading = u - growth * self.weight * self.direction if growth else u
-        return _Rays(self.groups, radii, heading, u, self.weight * (1 + growth), active)
+        return _Rays(self.groups, radii, heading, u, self.weight * (1 + growth), nonzero)

@@ -15,7 +15,7 @@ class HalfSquare(Function):
     separable = True
     rotation_invariant = True
 
-    def expression(self, weight: Any, z: Any, *tails: Any) -> Any:
+    def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:
         if getattr(weight, "ndim", 0):
             return 0.5 * weighted_sum(weight, cp.square(z))
         return weighted(weight, 0.5 * cp.sum_squares(z))
@@ -30,12 +30,12 @@ class HalfSquare(Function):
         miss = weight * z - u
         return 0.5 * float(miss.dot(miss / (weight + TINY)))
 
-    def reach(self, value: float, weight: Weight, rows: int) -> Weight:
+    def sublevel_radius(self, value: float, weight: Weight, rows: int) -> Weight:
         return np.sqrt(2 * value / weight)
 
-    def locate(self, z: Array, u: Array, weight: Weight, stiffness: float) -> Face:
+    def locate(self, z: Array, u: Array, weight: Weight, rho: float) -> Face:
         # Under a heavy weight u says more about z than z itself does.
-        return _Parabola((stiffness * z + u) / (stiffness + weight), Curvature(len(z), weight))
+        return _Parabola((rho * z + u) / (rho + weight), Curvature(len(z), weight))
 
 
 class _Parabola(Face):
@@ -44,7 +44,7 @@ class _Parabola(Face):
     def __init__(self, z: Array, curvature: Curvature) -> None:
         self.z, self.u, self.curvature = z, curvature.height * z, curvature
 
-    def moved(self, dz: Array, du: Array, hit: Array, released: Array, growth: float = 0.0) -> Face:
+    def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: float = 0.0) -> Face:
         if growth:
             return _Parabola(self.z + dz, Curvature(len(dz), self.curvature.height * (1 + growth)))
         return _Parabola(self.z + dz, self.curvature)

@@ -17,7 +17,7 @@ class HuberSum(Function):
     delta: Any
     degree = 2
 
-    def expression(self, weight: Any, z: Any, *tails: Any) -> Any:
+    def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:
         return 0.5 * weighted_sum(weight, cp.huber(z, self.delta))
 
     def _slope(self, z: Array) -> Array:
@@ -36,19 +36,19 @@ class HuberSum(Function):
         miss = slope - u / (weight + TINY)
         return float((weight * miss).dot(0.5 * miss + (z - slope)))
 
-    def reach(self, value: float, weight: Weight, rows: int) -> Weight:
+    def sublevel_radius(self, value: float, weight: Weight, rows: int) -> Weight:
         return np.sqrt(2 * value / weight) + value / (weight * self.delta)
 
     def rescaled(self, weight: Weight, unit: Weight, value_unit: float) -> tuple[Function, Weight]:
         return HuberSum(self.delta / at(unit, 0)), super().rescaled(weight, unit, value_unit)[1]
 
-    def tamed(self, c: Array, weight: Weight, far: float) -> tuple[Array, Weight]:
+    def clipped(self, c: Array, weight: Weight, far: float) -> tuple[Array, Weight]:
         return np.clip(c, -far - self.delta, far + self.delta), weight
 
     def settings(self, convert: Callable[[Any], Any]) -> Function:
         return HuberSum(convert(self.delta))
 
-    def locate(self, z: Array, u: Array, weight: Weight, stiffness: float) -> Face:
+    def locate(self, z: Array, u: Array, weight: Weight, rho: float) -> Face:
         return _Zones(z, weight, self.delta, np.sign(z) * (np.abs(z) > self.delta))
 
 
@@ -61,11 +61,11 @@ class _Zones(Face):
         self.z, self.u = slope + signs * np.maximum(signs * z - delta, 0.0), weight * slope
         self.curvature = Curvature(len(z), weight * self.inside)
 
-    def hits(self, dz: Array, slack: Weight) -> Crossings:
+    def blocking(self, dz: Array, slack: Weight) -> Crossings:
         inwards = np.where(self.inside, -np.sign(dz), self.signs)
         return crossings(inwards * self.z + np.where(self.inside, self.delta, -self.delta) + slack, inwards * dz)
 
-    def moved(self, dz: Array, du: Array, hit: Array, released: Array, growth: float = 0.0) -> Face:
+    def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: float = 0.0) -> Face:
         z, signs = self.z + dz, self.signs.copy()
-        signs[hit] = np.sign(z[hit]) * self.inside[hit]
+        signs[blocked] = np.sign(z[blocked]) * self.inside[blocked]
         return _Zones(z, self.weight * (1 + growth), self.delta, signs)

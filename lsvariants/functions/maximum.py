@@ -12,7 +12,7 @@ from .base import Crossings, Face, Function, crossings, weighted
 class Maximum(Function):
     uses_few_rows = True
 
-    def expression(self, weight: Any, z: Any, *tails: Any) -> Any:
+    def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:
         # CVXPY will not send a bare norm_inf to SCS.
         return weighted(weight, cp.max(cp.abs(z)))
 
@@ -26,32 +26,32 @@ class Maximum(Function):
     def dual_norm(self, u: Array, weight: Weight) -> float:
         return float(np.abs(u).sum()) / weight
 
-    def reach(self, value: float, weight: Weight, rows: int) -> Weight:
+    def sublevel_radius(self, value: float, weight: Weight, rows: int) -> Weight:
         return np.sqrt(rows) * value / weight
 
-    def tamed(self, c: Array, weight: Weight, far: float) -> tuple[Array, Weight]:
+    def clipped(self, c: Array, weight: Weight, far: float) -> tuple[Array, Weight]:
         return c, min(weight, far)
 
-    def locate(self, z: Array, u: Array, weight: Weight, stiffness: float) -> Face:
+    def locate(self, z: Array, u: Array, weight: Weight, rho: float) -> Face:
         level, share = largest(z), np.abs(u)
-        if stiffness * level <= weight - share.sum():
+        if rho * level <= weight - share.sum():
             return _Origin(self.nearest_multiplier(u, weight), weight)
-        tied = share >= stiffness * (level - np.abs(z))
-        return _Ties(z, u, weight, np.sign(stiffness * z + u) * tied, level)
+        tied = share >= rho * (level - np.abs(z))
+        return _Ties(z, u, weight, np.sign(rho * z + u) * tied, level)
 
 
 class _Origin(Face):
     def __init__(self, u: Array, weight: float) -> None:
-        self.z, self.u, self.weight, self.pinned = np.zeros(len(u)), u, weight, np.arange(len(u))
+        self.z, self.u, self.weight, self.active = np.zeros(len(u)), u, weight, np.arange(len(u))
 
-    def releases(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
+    def dropping(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
         signs = np.sign(self.u + du)
         margin = self.weight - signs @ self.u + np.min(slack)
         return crossings(np.array([margin]), np.array([growth * self.weight - signs @ du]))
 
-    def moved(self, dz: Array, du: Array, hit: Array, released: Array, growth: float = 0.0) -> Face:
+    def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: float = 0.0) -> Face:
         u, weight = self.u + du, self.weight * (1 + growth)
-        if released.size:
+        if dropped.size:
             return _Ties(self.z, u, weight, np.sign(u), 0.0)
         return _Origin(Maximum().nearest_multiplier(u, weight), weight)
 
@@ -62,34 +62,34 @@ class _Ties(Face):
     tied: Array
 
     def __init__(self, z: Array, u: Array, weight: float, signs: Array, level: float) -> None:
-        self.weight, self.signs, self.level, self.pinned = weight, signs, level, signs.nonzero()[0]
-        self.tied = signs[self.pinned]
+        self.weight, self.signs, self.level, self.active = weight, signs, level, signs.nonzero()[0]
+        self.tied = signs[self.active]
         self.z = np.minimum(np.maximum(z, -level), level)
-        self.z[self.pinned] = level * self.tied
-        shares = np.maximum(self.tied * u[self.pinned], 0.0) + TINY
+        self.z[self.active] = level * self.tied
+        shares = np.maximum(self.tied * u[self.active], 0.0) + TINY
         self.u = np.zeros(len(z))
-        self.u[self.pinned] = self.tied * (shares / shares.sum()) * weight
+        self.u[self.active] = self.tied * (shares / shares.sum()) * weight
 
     def _rise(self, dz: Array) -> float:
-        return float(self.tied[0] * dz[self.pinned[0]])
+        return float(self.tied[0] * dz[self.active[0]])
 
-    def hits(self, dz: Array, slack: Weight) -> Crossings:
+    def blocking(self, dz: Array, slack: Weight) -> Crossings:
         # The limits: level − z ≥ 0 and level + z ≥ 0 for each row, and last level ≥ 0.
         rise, room = self._rise(dz), self.level + slack
-        margin = np.concatenate([room - self.z, room + self.z, [self.level + at(slack, self.pinned[0]) / 2]])
+        margin = np.concatenate([room - self.z, room + self.z, [self.level + at(slack, self.active[0]) / 2]])
         rate = np.concatenate([rise - dz, rise + dz, [rise]])
-        margin[self.pinned] = margin[self.pinned + len(dz)] = np.inf
+        margin[self.active] = margin[self.active + len(dz)] = np.inf
         return crossings(margin, rate)
 
-    def releases(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
-        pinned = self.pinned
-        return crossings(np.abs(self.u[pinned]) + at(slack, pinned), self.tied * du[pinned], pinned)
+    def dropping(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
+        active = self.active
+        return crossings(np.abs(self.u[active]) + at(slack, active), self.tied * du[active], active)
 
-    def moved(self, dz: Array, du: Array, hit: Array, released: Array, growth: float = 0.0) -> Face:
+    def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: float = 0.0) -> Face:
         rows, u, weight = len(dz), self.u + du, self.weight * (1 + growth)
-        if hit.size and hit[-1] == 2 * rows:
+        if blocked.size and blocked[-1] == 2 * rows:
             return _Origin(Maximum().nearest_multiplier(u, weight), weight)
         signs = self.signs.copy()
-        signs[released if released.size < self.pinned.size else NO_ROWS] = 0.0
-        signs[hit % rows] = np.where(hit < rows, 1.0, -1.0)
+        signs[dropped if dropped.size < self.active.size else NO_ROWS] = 0.0
+        signs[blocked % rows] = np.where(blocked < rows, 1.0, -1.0)
         return _Ties(self.z + dz, u, weight, signs, max(self.level + self._rise(dz), 0.0))

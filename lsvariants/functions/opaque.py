@@ -21,7 +21,7 @@ class Opaque(Function):
         self.build, self.is_constraint, self.is_scaled = build, is_constraint, unit is not None
         self.unit = 1.0 if unit is None else unit
 
-    def expression(self, weight: Any, z: Any, *tails: Any) -> Any:
+    def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:
         """A scaled z must come with a typical value."""
         built = self.build(cp.multiply(self.unit, z) if self.is_scaled else z)
         if self.is_scaled:

@@ -16,14 +16,14 @@ from .epigraph import BODY
 class Padded(Function):
     """`inner` must be smooth away from zero and grow with each |z_i|."""
 
-    tails = 1
+    epigraph_rows = 1
 
     def __init__(self, inner: Function, pad: Array) -> None:
         self.inner, self.pad, self.degree = inner, pad, inner.degree
 
-    def expression(self, weight: Any, z: Any, *tails: Any) -> Any:
+    def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:
         # pos() tells CVXPY the sign that makes the composition convex.
-        return self.inner.expression(weight, cp.abs(z) + cp.pos(tails[0]) * self.pad)
+        return self.inner.expression(weight, cp.abs(z) + cp.pos(epigraph_rows[0]) * self.pad)
 
     def _grown(self, z: Array) -> Array:
         return np.abs(z[BODY]) + max(z[-1], 0.0) * self.pad
@@ -49,8 +49,8 @@ class Padded(Function):
         kinks = (v * np.abs(w) - u[BODY] * w).sum() + (self.pad @ v) * max(z[-1], 0.0) - u[-1] * z[-1]
         return self.inner.gap(self._grown(z), v, weight) + float(kinks)
 
-    def reach(self, value: float, weight: Weight, rows: int) -> Weight:
-        radii = self.inner.reach(value, weight, rows - 1) * np.ones(rows - 1)
+    def sublevel_radius(self, value: float, weight: Weight, rows: int) -> Weight:
+        radii = self.inner.sublevel_radius(value, weight, rows - 1) * np.ones(rows - 1)
         return np.sqrt(2) * np.append(radii, 1 / np.linalg.norm(self.pad / radii))
 
     def rescaled(self, weight: Weight, unit: Weight, value_unit: float) -> tuple[Function, Weight]:
@@ -60,22 +60,22 @@ class Padded(Function):
     def settings(self, convert: Callable[[Any], Any]) -> Function:
         return Padded(self.inner.settings(convert), self.pad)
 
-    def locate(self, z: Array, u: Array, weight: Weight, stiffness: float) -> Face:
-        trial = stiffness * z[BODY] + u[BODY]
+    def locate(self, z: Array, u: Array, weight: Weight, rho: float) -> Face:
+        trial = rho * z[BODY] + u[BODY]
         signs = np.sign(trial) * (np.abs(trial) > self.inner_face(z, weight).u)
         return _Kinks(self, weight, z, u[BODY], signs)
 
     def inner_face(self, z: Array, weight: Weight) -> Face:
         """The inner function's face, from z alone."""
-        return self.inner.locate(self._grown(z), np.zeros(len(z) - 1), weight, stiffness=1e100)
+        return self.inner.locate(self._grown(z), np.zeros(len(z) - 1), weight, rho=1e100)
 
 
 class _Kinks(SignedFace):
     """Each w_i keeps its sign or is pinned at zero, as for a 1-norm whose weights are the inner slopes."""
 
     def __init__(self, function: Padded, weight: Weight, z: Array, u: Array, signs: Array) -> None:
-        self.function, self.weight, self.signs, self.bends = function, weight, signs, True
-        self.pinned, self.free = (signs == 0).nonzero()[0], signs.nonzero()[0]
+        self.function, self.weight, self.signs, self.is_nonlinear = function, weight, signs, True
+        self.active, self.free = (signs == 0).nonzero()[0], signs.nonzero()[0]
         self.z = np.append(signs * np.maximum(signs * z[BODY], 0.0), z[-1])
         inner, pad = function.inner_face(self.z, weight), function.pad
         self.slopes = slopes = inner.u
@@ -83,6 +83,8 @@ class _Kinks(SignedFace):
         if inner.curvature is not None:
             self.curvature = replace(inner.curvature, fold=(signs, pad))
 
-    def moved(self, dz: Array, du: Array, hit: Array, released: Array, growth: float = 0.0) -> Face:
+    def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: float = 0.0) -> Face:
         u = self.u[BODY] + du[BODY]
-        return _Kinks(self.function, self.weight * (1 + growth), self.z + dz, u, self.changed_signs(u, hit, released))
+        return _Kinks(
+            self.function, self.weight * (1 + growth), self.z + dz, u, self.changed_signs(u, blocked, dropped)
+        )

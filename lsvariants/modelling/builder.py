@@ -53,9 +53,9 @@ class TextbookProblem:
         stated = []
         for piece in formulation.pieces:
             function = piece.function.settings(self._quantity)
-            tails = [self._affine(tail) for tail in piece.tails]
+            epigraph_rows = [self._affine(epigraph_row) for epigraph_row in piece.epigraph_rows]
             weight = self._quantity(piece.weight, nonneg=True)
-            scalars = [tail[0] if tail.ndim else tail for tail in tails]
+            scalars = [epigraph_row[0] if epigraph_row.ndim else epigraph_row for epigraph_row in epigraph_rows]
             stated.append((function, function.expression(weight, self._affine(piece.argument), *scalars)))
         self.problem = _assemble(stated)
 
@@ -111,7 +111,7 @@ class Numbers:
     @staticmethod
     def _varying(piece: NumericPiece) -> dict[str, Any]:
         varying: dict[str, Any] = {}
-        c, weight = piece.function.tamed(piece.c, piece.weight, FAR)
+        c, weight = piece.function.clipped(piece.c, piece.weight, FAR)
         piece.function.settings(lambda setting: varying.update(setting=setting))
         if not (varying or isinstance(piece.function, Nonpositive | Zero)):
             varying["weight"] = weight  # but a weight times a function of another Parameter is not DPP
@@ -161,14 +161,14 @@ class SolverProblem:
             self._links.append(None)
             self._stated.append((function, function.expression(numbers["weight"], affine)))
             return
-        z, rows = cp.Variable(len(piece.c)), len(piece.c) - function.tails
+        z, rows = cp.Variable(len(piece.c)), len(piece.c) - function.epigraph_rows
         if not function.is_exact:  # a typical value: after recentring, −c is z at the best point so far
             z.value = -piece.c if piece.c[:rows].any() else np.resize([1.0, -0.7, 0.4], len(piece.c))
             self._own_arguments.append(z)
         self._links.append(affine == z)
         weight = numbers.get("weight", piece.weight)
-        tails = [z[row] for row in range(rows, len(piece.c))]
-        self._stated.append((function, function.expression(weight, z[:rows] if tails else z, *tails)))
+        epigraph_rows = [z[row] for row in range(rows, len(piece.c))]
+        self._stated.append((function, function.expression(weight, z[:rows] if epigraph_rows else z, *epigraph_rows)))
 
     def assign(self, numbers: Numbers) -> None:
         for varying, parameters in zip(numbers.varying, self._parameters, strict=True):
@@ -176,7 +176,7 @@ class SolverProblem:
                 if not np.array_equal(parameters[name].value, value):  # CVXPY's checks are slow
                     parameters[name].value = value
 
-    def flattery(self) -> float:
+    def objective_mismatch(self) -> float:
         """How far the solver's objective, which is that of its own extra variables, is from the true one."""
         if not np.isfinite(self.problem.value):
             for z in self._own_arguments:

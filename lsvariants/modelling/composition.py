@@ -1,15 +1,12 @@
 """Check that a list of terms makes a model, and give each term a label of its own."""
 
-import warnings
 from collections.abc import Iterable, Sequence
-from inspect import currentframe
-from itertools import takewhile
-from traceback import walk_stack
 from typing import Any
 
 import numpy as np
 
 from ..data import Data
+from ..errors import warn_caller
 from ..terms import L1, CustomConstraint, CustomPenalty, FitBound, Simplex, TotalVariation, Unscaled
 from ..terms.base import ParameterSpec, Term
 from ..terms.constraints import Constraint
@@ -84,12 +81,6 @@ def specs_of(terms: Sequence[Term]) -> dict[str, ParameterSpec]:
     return specs
 
 
-def _frames_within_package() -> int:
-    """The stacklevel at which a warning from our caller names the user's own line."""
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
-    return sum(1 for _ in takewhile(lambda name: name.startswith(f"{__package__}."), modules))
-
-
 def warn_of_idle_terms(penalties: Sequence[Term], constraints: Sequence[Term], data: Data) -> None:
     on_simplex = any(isinstance(term, Simplex) for term in constraints)
     for term in penalties:
@@ -101,4 +92,4 @@ def warn_of_idle_terms(penalties: Sequence[Term], constraints: Sequence[Term], d
         elif isinstance(term, L1) and on_simplex and term.matrix is term.center is None:
             reason = "‖x‖₁ is constant on the simplex" if weights is None or np.ptp(weights) == 0 else None
         if reason:
-            warnings.warn(f"penalty {term.label!r} has no effect on x: {reason}", stacklevel=_frames_within_package())
+            warn_caller(f"penalty {term.label!r} has no effect on x: {reason}")

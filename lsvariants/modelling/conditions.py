@@ -38,7 +38,7 @@ def conditions(formulation: Formulation, values: Mapping[str, Any], fit: Solutio
             small = tolerance * _sizes(piece, data, fit, values)
             if isinstance(function, Epigraph):
                 slack, z = z[-1] - function.inner.value(z[:-1], weight), z[:-1]
-                met = slack <= max(tolerance, 1e-9) * abs(piece.tails[-1].at(variables, values)[0]) or (
+                met = slack <= max(tolerance, 1e-9) * abs(piece.epigraph_rows[-1].at(variables, values)[0]) or (
                     slack <= function.inner.value(np.resize(small, len(z)), weight)
                 )
                 if piece.defined_variable is None:

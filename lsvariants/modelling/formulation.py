@@ -48,7 +48,7 @@ class Formulation:
     @cached_property
     def variables(self) -> dict[str, slice]:
         """Where x, the intercept and the terms' own scalars lie in the long vector."""
-        names = [name for piece in self.pieces for row in (piece.argument, *piece.tails) for name in row.parts]
+        names = [name for piece in self.pieces for row in (piece.argument, *piece.epigraph_rows) for name in row.parts]
         scalars = dict.fromkeys(["intercept"] * self.data.intercept + [name for name in names if name != "x"])
         n = self.data.n
         return {"x": slice(0, n)} | {name: slice(n + k, n + k + 1) for k, name in enumerate(scalars)}

@@ -45,7 +45,7 @@ def applied(function: Function, z: Formula, page: Page, rows: int, weights: Form
 
 
 def from_expression(
-    function: Function, weight: Formula, z: Formula, tails: list[Formula], page: Page, rows: int
+    function: Function, weight: Formula, z: Formula, epigraph_rows: list[Formula], page: Page, rows: int
 ) -> Formula:
     """weight·φ(z, *tails) for a φ with no notation above, read off its CVXPY expression."""
     known: dict[int, Formula] = {}
@@ -56,5 +56,5 @@ def from_expression(
 
     function = function.settings(lambda value: leaf(page.quantity(value, "setting"), cp.Parameter(nonneg=True)))
     factor = 1.0 if weight == ONE else leaf(weight, cp.Parameter(rows if weight.is_vector else (), nonneg=True))
-    leaves = [leaf(z, cp.Variable(rows)), *(leaf(tail, cp.Variable()) for tail in tails)]
+    leaves = [leaf(z, cp.Variable(rows)), *(leaf(epigraph_row, cp.Variable()) for epigraph_row in epigraph_rows)]
     return transcribed(function.expression(factor, *leaves), known, page)

@@ -43,7 +43,7 @@ class Plane:
                 piece.function.settings(lambda setting: evaluate(setting, self.values)),
                 self._on_plane(piece.argument),
                 evaluate(piece.weight, self.values),
-                tuple(map(self._on_plane, piece.tails)),
+                tuple(map(self._on_plane, piece.epigraph_rows)),
             )
             for piece in pieces
         ]

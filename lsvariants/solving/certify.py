@@ -59,13 +59,13 @@ def certify(problem: Problem, point: Point, *, quick: bool = False, unchecked: f
     exact = problem.is_exact
     if exact and vanishes(problem, x, size):  # nothing is lower, whatever the multipliers
         return Certificate(violation + RESOLUTION, GAP, 0.0)
-    kind, force = GAP if exact else SOLVER_MULTIPLIERS, problem.force(multipliers)
-    if largest(force) > DUAL_ROUNDING * problem.data_force(multipliers):
-        excess = np.maximum(np.abs(force) - DUAL_ROUNDING * problem.force_sizes(multipliers), 0.0)
+    kind, stationarity = GAP if exact else SOLVER_MULTIPLIERS, problem.stationarity(multipliers)
+    if largest(stationarity) > DUAL_ROUNDING * problem.loss_gradient_size(multipliers):
+        excess = np.maximum(np.abs(stationarity) - DUAL_ROUNDING * problem.stationarity_sizes(multipliers), 0.0)
         if excess.any():
             if quick:
                 return Certificate(inf, kind, objective)
-            bounded, estimated = _leak(problem, x, np.copysign(excess, force), max(size, 1e-60))
+            bounded, estimated = _dual_residual_effect(problem, x, np.copysign(excess, stationarity), max(size, 1e-60))
             gap += bounded + estimated
             kind = CONDITIONS if estimated and exact else kind
     if not exact:
@@ -91,15 +91,21 @@ def vanishes(problem: Problem, x: Array, estimate: float) -> bool:
     return beyond_rounding <= 0
 
 
-def _leak(problem: Problem, x: Array, r: Array, objective: float) -> tuple[float, float]:
+def _dual_residual_effect(problem: Problem, x: Array, r: Array, objective: float) -> tuple[float, float]:
     """A bound on rᵀ(x − x*) along the directions in which the objective confines x*, and an estimate for the rest.
 
     No block can exceed the objective at x*, so ‖z/reach‖ ≤ 1 there as it is here. Stacking the
     k matrices D/reach into M gives ‖M(x − x*)‖ ≤ 2√k, and r = Mᵀv gives the bound 2√k·‖v‖.
     """
     with np.errstate(divide="ignore", invalid="ignore"):
-        reaches = [(b.D, b.function.reach(objective, np.float64(1) * b.weight, len(b.c))) for b in problem.blocks]
-        confining = [D.scaled(np.nan_to_num(1 / reach), 1.0) for D, reach in reaches if np.isfinite(reach).any()]
+        radii = [
+            (b.D, b.function.sublevel_radius(objective, np.float64(1) * b.weight, len(b.c))) for b in problem.blocks
+        ]
+        confining = [
+            D.scaled(np.nan_to_num(1 / sublevel_radius), 1.0)
+            for D, sublevel_radius in radii
+            if np.isfinite(sublevel_radius).any()
+        ]
     rows = sum(D.shape[0] for D in confining)
     if confining and rows * problem.size <= LARGEST_DENSE_BOUND:
         M = np.vstack([D.dense(np.arange(problem.size)) for D in confining])

@@ -40,7 +40,7 @@ def accepts(problem: Any, solver: str) -> bool:
 
 
 def _is_well_behaved(block: Block) -> bool:
-    return not (block.function.tails or block.fits_data and isinstance(block.function, GroupNorm))
+    return not (block.function.epigraph_rows or block.fits_data and isinstance(block.function, GroupNorm))
 
 
 def _our_options(problem: Problem, request: "Request") -> dict[str, Any]:
@@ -119,7 +119,7 @@ class Compiled:
         doubt = np.inf
         if not problem.is_exact:
             with np.errstate(all="ignore"):
-                doubt = _promised_gap(status, options) + built.flattery()
+                doubt = _promised_gap(status, options) + built.objective_mismatch()
         return Reply(status, problem.point(np.array(built.x.value), multipliers), doubt)
 
 

@@ -16,13 +16,13 @@ from ..terms.pieces import Values
 from .active_set.continuation import Continuation, moved_names
 from .active_set.polish import Polished, polish
 from .certify import certify
-from .column_generation import FROM_ZERO, Reducing
+from .column_generation import FROM_ZERO, ColumnGeneration
 from .conic import Compiled, Reply, Request, is_infeasible, known_solver
 from .effort import LARGE, favours_walking, patience
 from .outcome import Outcome
 from .problem import Problem
 from .reductions.least_norm import LeastNorm, within_domain, without_idle_entries
-from .reductions.recentre import Frame
+from .reductions.recentre import Recentring
 from .reductions.scaling import Scaling
 
 CONTINUATION = "continuation"
@@ -60,7 +60,7 @@ class Run:
     def __init__(self, engine: Engine, settings: Settings) -> None:
         self.engine, self.settings = engine, settings
         self.history: list[Outcome] = []
-        self._reducing: Reducing | None = None
+        self._generation: ColumnGeneration | None = None
         self._continuation, self._warm = Continuation(), False
 
     def is_near(self, values: Values) -> bool:
@@ -121,16 +121,20 @@ class Run:
             if request is not plans[0][0] and polishing:
                 result = polish(problem, origin, patience(problem))
                 yield CONTINUATION, FROM_ZERO, _outcome(problem, values, result, CONTINUATION)
-            frame = None
+            recentring = None
             for attempt in range(1 + retries):
                 if attempt:
-                    frame = Frame(problem, centre, frame.radius if frame else 1.0, whiten=attempt in (2, 3))
+                    recentring = Recentring(
+                        problem, centre, recentring.radius if recentring else 1.0, whiten=attempt in (2, 3)
+                    )
                 reply, candidate = (
-                    (_reframed(frame, request), None) if frame else self._first_reply(problem, values, request)
+                    (_recentred(recentring, request), None)
+                    if recentring
+                    else self._first_reply(problem, values, request)
                 )
-                self._warm = frame is None and reply.status == cp.OPTIMAL
+                self._warm = recentring is None and reply.status == cp.OPTIMAL
                 if reply.point is not None:
-                    candidate = candidate or self._finished(problem, values, reply, request.solver, frame)
+                    candidate = candidate or self._finished(problem, values, reply, request.solver, recentring)
                     if candidate.certificate.error <= max(least, 1.0):
                         centre, least = candidate.point, candidate.certificate.error
                 elif "infeasible" in reply.status and is_infeasible(problem):
@@ -140,22 +144,26 @@ class Run:
     def _first_reply(self, problem: Problem, values: Values, request: Request) -> tuple[Reply, Outcome | None]:
         if not self.settings.reduce:
             return self.engine.compiled.solve(problem, request), None
-        self._reducing = self._reducing or Reducing(problem, self.engine.compiled, self.settings.solver is not None)
+        self._generation = self._generation or ColumnGeneration(
+            problem, self.engine.compiled, self.settings.solver is not None
+        )
         walk = partial(self._continuation.carried, problem, values, self.history, briefly=True)
-        reply, result = self._reducing.reply(problem, request, self.history[-1] if self.history else None, walk)
+        reply, result = self._generation.reply(problem, request, self.history[-1] if self.history else None, walk)
         return reply, _outcome(problem, values, result, CONTINUATION if reply.status == FROM_ZERO else request.solver)
 
-    def _finished(self, problem: Problem, values: Values, reply: Reply, solver: str, frame: Frame | None) -> Outcome:
+    def _finished(
+        self, problem: Problem, values: Values, reply: Reply, solver: str, recentring: Recentring | None
+    ) -> Outcome:
         """The solver's point or its polished form, whichever certifies better."""
         assert reply.point is not None
         polished = None
         if self.settings.polish and problem.is_exact:
             start = without_idle_entries(problem, reply.point)
-            result = polish(problem, start, patience(problem), frame.stiffness if frame else 1.0)
+            result = polish(problem, start, patience(problem), recentring.rho if recentring else 1.0)
             polished = _outcome(problem, values, result, solver)
             if polished is not None and polished.polished and polished.certificate.error < 1e-12:
                 return polished
-        unchecked = reply.doubt * (frame.value_unit if frame else 1.0)
+        unchecked = reply.doubt * (recentring.value_unit if recentring else 1.0)
         point = within_domain(problem, reply.point)
         raw = Outcome(problem, values, point, certify(problem, point, unchecked=unchecked), solver, False)
         return polished if polished is not None and polished.certificate.error <= raw.certificate.error else raw
@@ -175,9 +183,9 @@ class Run:
         return replace(outcome, point=point, certificate=certificate)
 
 
-def _reframed(frame: Frame, request: Request) -> Reply:
-    reply = Compiled().solve(frame.problem, replace(request, precise=True, warm=False))
-    return reply if reply.point is None else replace(reply, point=frame.restored(reply.point))
+def _recentred(recentring: Recentring, request: Request) -> Reply:
+    reply = Compiled().solve(recentring.problem, replace(request, precise=True, warm=False))
+    return reply if reply.point is None else replace(reply, point=recentring.restored(reply.point))
 
 
 def _outcome(problem: Problem, values: Values, result: Polished | None, solver: str) -> Outcome | None:

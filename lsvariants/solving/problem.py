@@ -45,7 +45,7 @@ class Block:
 
 def row_units(function: Function, D: Map) -> Any:
     """Powers of two that bring the rows to unit size, as far as the function lets rows differ."""
-    body = D.shape[0] - function.tails
+    body = D.shape[0] - function.epigraph_rows
     units = power_of_two(D.row_norms)
     if not function.separable:
         units[:body] = power_of_two(D.row_norms[:body].max())
@@ -68,8 +68,8 @@ class Step:
     x: Array  # where the full step ends
     dz: list[Array]
     du: list[Array]
-    pinned: dict[int, Array] = field(default_factory=dict)
-    freed: dict[int, Array] = field(default_factory=dict)
+    active: dict[int, Array] = field(default_factory=dict)
+    dropped: dict[int, Array] = field(default_factory=dict)
 
 
 @dataclass(slots=True, eq=False)
@@ -82,7 +82,7 @@ class Problem:
     blocks: list[Block]
     x_units: Array
     value_unit: float
-    blur: Weight = 1.0
+    amplification: Weight = 1.0
 
     @property
     def size(self) -> int:
@@ -99,21 +99,21 @@ class Problem:
     def point(self, x: Array, u: list[Array] | None = None) -> Point:
         return Point(x, [block.z(x) for block in self.blocks], u or [np.zeros(len(b.c)) for b in self.blocks])
 
-    def force(self, u: list[Array]) -> Array:
+    def stationarity(self, u: list[Array]) -> Array:
         """Σ Dᵀu, which is zero at a solution."""
-        pulls = [block.D.pull(multiplier) for block, multiplier in zip(self.blocks, u, strict=True)]
-        return sum(pulls[1:], pulls[0])
+        gradients = [block.D.adjoint(multiplier) for block, multiplier in zip(self.blocks, u, strict=True)]
+        return sum(gradients[1:], gradients[0])
 
-    def data_force(self, u: list[Array]) -> float:
+    def loss_gradient_size(self, u: list[Array]) -> float:
         """The size of the loss's gradient, against which all forces are measured."""
         return sum(norm(multiplier) for block, multiplier in zip(self.blocks, u, strict=True) if block.fits_data)
 
-    def force_sizes(self, u: list[Array]) -> Array:
+    def stationarity_sizes(self, u: list[Array]) -> Array:
         """The size of the numbers that are summed in each entry of Σ Dᵀu."""
-        sizes = self.data_force(u) * self.blur * np.ones(self.size)
+        sizes = self.loss_gradient_size(u) * self.amplification * np.ones(self.size)
         for block, multiplier in zip(self.blocks, u, strict=True):
             if not block.fits_data:
-                sizes += block.D.magnitudes.pull(np.abs(multiplier))
+                sizes += block.D.magnitudes.adjoint(np.abs(multiplier))
         return sizes
 
     def with_blocks(self, blocks: list[Block]) -> "Problem":

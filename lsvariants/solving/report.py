@@ -71,8 +71,10 @@ def _duals(scaling: Scaling, outcome: Outcome, residual: Array) -> tuple[dict[st
             duals[label] = term.row_dual(group[0], _multiplier(scaling, outcome, members[0]))
         else:
             problem, n = outcome.problem, scaling.formulation.data.n
-            force = sum((problem.blocks[k].D.pull(outcome.point.u[k]) for k in members), np.zeros(problem.size))
-            duals[label] = (force * problem.value_unit / problem.x_units)[:n]
+            stationarity = sum(
+                (problem.blocks[k].D.adjoint(outcome.point.u[k]) for k in members), np.zeros(problem.size)
+            )
+            duals[label] = (stationarity * problem.value_unit / problem.x_units)[:n]
     return duals, strength
 
 

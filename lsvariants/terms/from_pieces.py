@@ -15,10 +15,10 @@ def written_piece(piece: Piece, page: Page) -> Formula:
         left, right = _linear(argument, page), _offset(argument, page)
         return left.equals(right) if isinstance(function, Zero) else left <= right
     z, weight = _affine(argument, page), page.quantity(piece.weight, "weights")
-    if not piece.tails:
+    if not piece.epigraph_rows:
         return applied(function, z, page, argument.rows, weight)
-    tails = [_affine(tail, page) for tail in piece.tails]
-    return from_expression(function, weight, z, tails, page, argument.rows)
+    epigraph_rows = [_affine(epigraph_row, page) for epigraph_row in piece.epigraph_rows]
+    return from_expression(function, weight, z, epigraph_rows, page, argument.rows)
 
 
 def _linear(affine: Affine, page: Page) -> Formula:

@@ -56,7 +56,7 @@ class Piece:
     function: Function
     argument: Affine
     weight: Any = 1.0
-    tails: tuple[Affine, ...] = ()
+    epigraph_rows: tuple[Affine, ...] = ()
 
     @property
     def fits_data(self) -> bool:
@@ -67,14 +67,14 @@ class Piece:
         """The scalar t of a term's own, if this piece is  weight·φ ≤ t."""
         if not isinstance(self.function, Epigraph):
             return None
-        return next((name for name in self.tails[-1].parts if name != "x"), None)
+        return next((name for name in self.epigraph_rows[-1].parts if name != "x"), None)
 
     def at_most(self, level: Affine) -> "Piece":
-        return replace(self, function=Epigraph(self.function), tails=(*self.tails, level))
+        return replace(self, function=Epigraph(self.function), epigraph_rows=(*self.epigraph_rows, level))
 
     def at(self, variables: Mapping[str, Array], values: Values) -> tuple[Function, Array, Any]:
         """The function, its argument and its weight at a point."""
-        z = np.concatenate([row.at(variables, values) for row in (self.argument, *self.tails)])
+        z = np.concatenate([row.at(variables, values) for row in (self.argument, *self.epigraph_rows)])
         return (
             self.function.settings(lambda setting: evaluate(setting, values)),
             z,

@@ -118,7 +118,7 @@ class Ball(Uncertainty):
 def _padded(nominal: Piece, t: Affine) -> Piece:
     weights = nominal.argument.row_weights
     pad = np.ones(nominal.argument.rows) if weights is None else weights
-    return replace(nominal, function=Padded(nominal.function, pad), tails=(t,))
+    return replace(nominal, function=Padded(nominal.function, pad), epigraph_rows=(t,))
 
 
 def _widened(nominal: Piece, t: Affine) -> Piece:

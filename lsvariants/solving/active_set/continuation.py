@@ -66,7 +66,7 @@ def reweighted(last: Outcome, problem: Problem) -> Point:
     for old, new, u in zip(last.problem.blocks, problem.blocks, last.point.u, strict=True):
         if new.weight is not old.weight:
             u = u.copy()
-            u[: len(u) - new.function.tails] *= new.weight / (old.weight + (old.weight == 0))
+            u[: len(u) - new.function.epigraph_rows] *= new.weight / (old.weight + (old.weight == 0))
         multipliers.append(u)
     return Point(last.point.x, last.point.z, multipliers)
 

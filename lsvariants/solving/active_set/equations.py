@@ -12,7 +12,7 @@ from ..linalg.maps import Map, Stencil
 
 
 @dataclass(slots=True)
-class Pins:
+class Equalities:
     """dz[rows] = 0 in block number `block`."""
 
     block: int
@@ -42,12 +42,12 @@ class Pins:
         """The equations' few columns and values, if D is a stencil."""
         return (self.D.table[0][self.rows], self.D.table[1][self.rows]) if isinstance(self.D, Stencil) else None
 
-    def subset(self, keep: Array) -> "Pins":
-        return Pins(self.block, self.D, self.rows[keep])
+    def subset(self, keep: Array) -> "Equalities":
+        return Equalities(self.block, self.D, self.rows[keep])
 
 
 @dataclass(slots=True)
-class Ties(Pins):
+class Ties(Equalities):
     """signs∘dz[rows] = other_signs∘dz[others]."""
 
     signs: Array
@@ -85,12 +85,12 @@ class Ties(Pins):
             np.column_stack([-self.other_signs * values[self.others], self.signs * values[self.rows]]),
         )
 
-    def subset(self, keep: Array) -> Pins:
+    def subset(self, keep: Array) -> Equalities:
         return Ties(self.block, self.D, self.rows[keep], self.signs[keep], self.others[keep], self.other_signs[keep])
 
 
 @dataclass(slots=True)
-class Tangent(Pins):
+class Tangent(Equalities):
     """normalᵀdz = 0. Its `rows` are the one row of the level."""
 
     normal: Array
@@ -105,27 +105,27 @@ class Tangent(Pins):
         return np.array([np.abs(self.normal) @ row_sizes])
 
     def dense(self, basis: Basis) -> Array:
-        return basis.pull(self.D, self.normal)[None]
+        return basis.adjoint(self.D, self.normal)[None]
 
     def sparse(self) -> Matrix:
-        return sparse.csr_array(self.D.pull(self.normal)[None])
+        return sparse.csr_array(self.D.adjoint(self.normal)[None])
 
     def table(self) -> None:
         return None
 
 
-def equations_of(k: int, D: Map, face: Face) -> list[Pins]:
+def equations_of(k: int, D: Map, face: Face) -> list[Equalities]:
     """All the pins of block number k on this face."""
-    rows = face.pinned
-    pins: list[Pins] = []
+    rows = face.active
+    equalities: list[Equalities] = []
     if face.tied is not None:
         signs, sizes = face.tied, D.row_norms[rows]
         if sizes.max() > 1e3 * sizes.min():  # a long row between two short ones would make both its ties one equation
             order = np.argsort(sizes, kind="stable")
             rows, signs = rows[order], signs[order]
-        pins.append(Ties(k, D, rows[1:], signs[1:], rows[:-1], signs[:-1]))
+        equalities.append(Ties(k, D, rows[1:], signs[1:], rows[:-1], signs[:-1]))
     elif rows.size:
-        pins.append(Pins(k, D, rows))
+        equalities.append(Equalities(k, D, rows))
     if face.normal is not None:
-        pins.append(Tangent(k, D, np.array([D.shape[0] - 1]), face.normal))
-    return pins
+        equalities.append(Tangent(k, D, np.array([D.shape[0] - 1]), face.normal))
+    return equalities

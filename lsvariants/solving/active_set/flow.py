@@ -33,8 +33,8 @@ def _running_sums(terms: Array, low: Array, high: Array) -> Array:
 
 
 class Line:
-    def __init__(self, need: Array, holds: Array, links: Array) -> None:
-        self._left_over, self._low, self._high = BOTH_WAYS * need - holds, -links[::-1], links
+    def __init__(self, need: Array, at_entries: Array, links: Array) -> None:
+        self._left_over, self._low, self._high = BOTH_WAYS * need - at_entries, -links[::-1], links
         # The least that each link must pass on, and that arrives at it, if all holds before it give their utmost.
         self._least = _running_sums(self._left_over, self._low, self._high)
         self._arriving = self._left_over.copy()

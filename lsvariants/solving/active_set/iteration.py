@@ -10,7 +10,7 @@ from ...functions.base import NO_CROSSINGS, Crossings
 from ..certify import Certificate, certify, vanishes
 from ..problem import PRIMAL_ROUNDING, Point, Problem, Step
 from . import pivoting
-from .newton import Care, NewtonSystem
+from .newton import Fallback, NewtonSystem
 from .snap import snapped
 
 POLISHED = 3e-13  # the error at which we stop
@@ -21,8 +21,10 @@ MOST_RAYS = 6  # endless steps, after which a bold walk is no better than a stea
 
 
 class Walk:
-    def __init__(self, problem: Problem, x: Array, faces: list[Face], steady: bool, care: Care = Care.QUICK) -> None:
-        self.problem, self.x, self.faces, self.steady, self.care = problem, x, faces, steady, care
+    def __init__(
+        self, problem: Problem, x: Array, faces: list[Face], steady: bool, fallback: Fallback = Fallback.QUICK
+    ) -> None:
+        self.problem, self.x, self.faces, self.steady, self.fallback = problem, x, faces, steady, fallback
         self.steps, self.rays, self.settled = 0, 0, False
         self.best: Point | None = None
         self.certificate = Certificate(inf, "", inf)
@@ -38,7 +40,7 @@ class Walk:
         while self.steps < budget and self.rays <= MOST_RAYS:
             self.steps += 1
             try:
-                system = system or NewtonSystem(self.problem, self.faces, self.x, self.steady, self.care)
+                system = system or NewtonSystem(self.problem, self.faces, self.x, self.steady, self.fallback)
                 step = system.step(self.x, self.faces)
             except (np.linalg.LinAlgError, RuntimeError):  # a singular factor, or one that is not finite
                 break
@@ -47,34 +49,36 @@ class Walk:
                 step.x[:] = 0.0
             if not length < 1e40:
                 break
-            bends = any(face.bends for face in self.faces)
+            is_nonlinear = any(face.is_nonlinear for face in self.faces)
             if self._advance(system, step, length, scale):
                 system, repeats, last_length = None, 0, inf
-                if not self.steady and not bends:
-                    state = hash(tuple(np.sign(face.z).tobytes() + face.pinned.tobytes() for face in self.faces))
+                if not self.steady and not is_nonlinear:
+                    state = hash(tuple(np.sign(face.z).tobytes() + face.active.tobytes() for face in self.faces))
                     if state in seen and len(seen) > 3:
                         break
                     seen.add(state)
                 continue
             # The whole step stayed on the faces. Newton's method squares the error that is left.
-            final = length <= 1e-6 * scale + 1e-13 or not (bends or system.has_equalities and not repeats)
+            final = length <= 1e-6 * scale + 1e-13 or not (is_nonlinear or system.has_equalities and not repeats)
             if final and self._certified():
                 break
-            repeats += not bends or length >= 0.75 * last_length
-            if repeats == (6 if bends or self.care is Care.FORGIVING else 3):  # the same faces, and no progress
-                if self.care is Care.FORGIVING:
+            repeats += not is_nonlinear or length >= 0.75 * last_length
+            if repeats == (
+                6 if is_nonlinear or self.fallback is Fallback.FORGIVING else 3
+            ):  # the same faces, and no progress
+                if self.fallback is Fallback.FORGIVING:
                     self.best = self.point()
                     break
-                self.care, system, repeats = Care(self.care + 1), None, 0
+                self.fallback, system, repeats = Fallback(self.fallback + 1), None, 0
             # Near the end the curvature has settled, and a large system's factors will serve again.
             converging = length < min(1e-4 * scale, last_length / 30)
-            if bends and not (converging and system and system.unknowns > 300 and not system.pins):
+            if is_nonlinear and not (converging and system and system.unknowns > 300 and not system.equalities):
                 system = None
             last_length = length
         return self
 
     def _certified(self) -> bool:
-        self.x = snapped(self.problem, self.faces, self.x, holds_met=self.steps > 0)
+        self.x = snapped(self.problem, self.faces, self.x, fixed_exactly=self.steps > 0)
         self.best, previous = self.point(), self.certificate.error
         self.certificate = certify(self.problem, self.best, quick=True)
         error = self.certificate.error
@@ -85,26 +89,30 @@ class Walk:
         """Move along the step, and say whether any face changed."""
         faces = self.faces
         z_slack = PRIMAL_ROUNDING / 2 * (scale + min(length, 1.0))
-        hits = [face.hits(dz, z_slack * rows) for face, dz, rows in zip(faces, step.dz, self.unit_rows, strict=True)]
-        any_hit = any(limits.size for limits, _ in hits)
+        blocking = [
+            face.blocking(dz, z_slack * rows) for face, dz, rows in zip(faces, step.dz, self.unit_rows, strict=True)
+        ]
+        is_blocked = any(limits.size for limits, _ in blocking)
         steady = self.steady or length > ENDLESS * (1 + scale)
-        releases = [NO_CROSSINGS] * len(faces)
-        if not any_hit and self._fits_exactly(step):
+        dropping = [NO_CROSSINGS] * len(faces)
+        if not is_blocked and self._fits_exactly(step):
             step.du = [-face.u for face in faces]
-        elif self.steady or not any_hit:  # a bold walk drops what has the wrong sign before it adds anything
-            force = self.problem.data_force([face.u for face in faces]) or max(largest(face.u) for face in faces)
-            system.elimination.balance(step, faces, 8 * EPS * force, self._room(system))
-            releases = [face.releases(du, 8 * EPS * force) for face, du in zip(faces, step.du, strict=True)]
-        changed = any_hit or any(limits.size for limits, _ in releases)
-        if changed and not steady and system.pins:
+        elif self.steady or not is_blocked:  # a bold walk drops what has the wrong sign before it adds anything
+            stationarity = self.problem.loss_gradient_size([face.u for face in faces]) or max(
+                largest(face.u) for face in faces
+            )
+            system.elimination.balance(step, faces, 8 * EPS * stationarity, self._room(system))
+            dropping = [face.dropping(du, 8 * EPS * stationarity) for face, du in zip(faces, step.du, strict=True)]
+        changed = is_blocked or any(limits.size for limits, _ in dropping)
+        if changed and not steady and system.equalities:
             steady = max(map(largest, step.du)) > ENDLESS * (1 + max(largest(face.u) for face in faces))
-        steady &= not step.freed
+        steady &= not step.dropped
         self.rays += steady and not self.steady
         if changed and steady:
-            fraction = min(float(fractions.min()) for limits, fractions in hits + releases if limits.size)
-            hits, releases = (
-                [pivoting.first(c, fraction) for c in hits],
-                [pivoting.first(c, fraction) for c in releases],
+            fraction = min(float(fractions.min()) for limits, fractions in blocking + dropping if limits.size)
+            blocking, dropping = (
+                [pivoting.first(c, fraction) for c in blocking],
+                [pivoting.first(c, fraction) for c in dropping],
             )
             step = Step(
                 self.x + fraction * (step.x - self.x),
@@ -112,21 +120,24 @@ class Walk:
                 [fraction * d for d in step.du],
             )
         elif changed:
-            releases = [
+            dropping = [
                 pivoting.peaks(*each, self.problem.x_units)
-                for each in zip(self.problem.blocks, faces, step.du, releases, strict=True)
+                for each in zip(self.problem.blocks, faces, step.du, dropping, strict=True)
             ]
-            releases = [pivoting.earliest(limits, self._room(system)) for limits in releases]
+            dropping = [pivoting.earliest(limits, self._room(system)) for limits in dropping]
             if self.steps > SURE_STEPS:
-                hits = [pivoting.thinned(limits, self.steps) for limits in hits]
+                blocking = [pivoting.thinned(limits, self.steps) for limits in blocking]
         self.x = step.x
         self.faces = [
             face.moved(
-                step.dz[k], step.du[k], _joined(hits[k], step.pinned.get(k)), _joined(releases[k], step.freed.get(k))
+                step.dz[k],
+                step.du[k],
+                _joined(blocking[k], step.active.get(k)),
+                _joined(dropping[k], step.dropped.get(k)),
             )
             for k, face in enumerate(faces)
         ]
-        return changed or bool(step.freed)
+        return changed or bool(step.dropped)
 
     def _room(self, system: NewtonSystem) -> int:
         """How many pins to release at once. A face with more unknowns than data has no optimum."""
@@ -145,9 +156,9 @@ class Walk:
 
     def tidied(self) -> "Walk":
         """This walk or, if it still certifies, one with everything pinned that is within rounding of a kink."""
-        if (pinned := self._with_near_kinks()) is None:
+        if (rounded_up := self._with_near_kinks()) is None:
             return self
-        tidy = pinned if pinned.run(4).settled else self
+        tidy = rounded_up if rounded_up.run(4).settled else self
         # Exactly at a knot the steps free the same rows again. Rounding x alone keeps the multipliers that certify.
         if (rounded := tidy._with_near_kinks()) is not None and rounded._certified():
             return rounded
@@ -156,13 +167,15 @@ class Walk:
     def _with_near_kinks(self) -> "Walk | None":
         margin = -1e-12 * max(largest(self.x), 1.0)
         near = [
-            NO_ROWS if block.fits_data else face.hits(block.z(self.x) - face.z, margin * rows)[0]
+            NO_ROWS if block.fits_data else face.blocking(block.z(self.x) - face.z, margin * rows)[0]
             for block, face, rows in zip(self.problem.blocks, self.faces, self.unit_rows, strict=True)
         ]
         if not any(limits.size for limits in near):
             return None
-        faces = [face.moved(0 * face.z, 0 * face.u, hit, NO_ROWS) for face, hit in zip(self.faces, near, strict=True)]
-        return Walk(self.problem, self.x, faces, steady=False, care=self.care)
+        faces = [
+            face.moved(0 * face.z, 0 * face.u, blocked, NO_ROWS) for face, blocked in zip(self.faces, near, strict=True)
+        ]
+        return Walk(self.problem, self.x, faces, steady=False, fallback=self.fallback)
 
 
 def _joined(crossings: Crossings, rows: Array | None) -> Array:

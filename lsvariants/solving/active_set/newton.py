@@ -15,7 +15,7 @@ from ..linalg import kkt
 from ..linalg.maps import Dense, Map, Selection
 from ..linalg.svd import orthogonal_solver
 from ..problem import DUAL_ROUNDING, PRIMAL_ROUNDING, Problem, Step
-from .elimination import Elimination, Holds
+from .elimination import Elimination, FixedVariables
 from .runs import runs_of
 
 SHORTEST_CHAIN = 40  # pins; fewer are cheaper as equations
@@ -23,74 +23,78 @@ LARGEST_DENSE = 400  # unknowns and equations, for a problem with no dense matri
 LARGEST_ORTHOGONAL = 1500
 
 
-class Care(IntEnum):
+class Fallback(IntEnum):
     QUICK = 0
     CAREFUL = 1  # by singular values, which is slow but works at any condition number
     FORGIVING = 2  # likewise, and what the certificate forgives as rounding is not corrected
 
 
 class NewtonSystem:
-    def __init__(self, problem: Problem, faces: list[Face], x: Array, steady: bool, care: Care) -> None:
-        self.problem, self.faces, self.care = problem, faces, care
-        runs = None if care else runs_of(problem, faces, steady)
-        self.elimination: Elimination = runs or Holds(problem, faces, x)
+    def __init__(self, problem: Problem, faces: list[Face], x: Array, steady: bool, fallback: Fallback) -> None:
+        self.problem, self.faces, self.fallback = problem, faces, fallback
+        runs = None if fallback else runs_of(problem, faces, steady)
+        self.elimination: Elimination = runs or FixedVariables(problem, faces, x)
         curved = [(b.D, face.curvature) for b, face in zip(problem.blocks, faces, strict=True) if face.curvature]
-        k, equations = len(self.elimination.basis.free), sum(map(len, self.elimination.pins))
-        most_unknowns, most_entries = (LARGEST_ORTHOGONAL, 2e7) if care else (LARGEST_DENSE, 2e5)
+        k, equations = len(self.elimination.basis.free), sum(map(len, self.elimination.equalities))
+        most_unknowns, most_entries = (LARGEST_ORTHOGONAL, 2e7) if fallback else (LARGEST_DENSE, 2e5)
         tallest = max([0] + [D.shape[0] for D, _ in curved if not isinstance(D, Dense | Selection)])
         small = k + equations <= most_unknowns and tallest * k <= most_entries
         is_dense = small or any(block.fits_data and isinstance(block.D, Dense) for block in problem.blocks)
-        has_chains = equations >= max(SHORTEST_CHAIN, k // 3) and not (care and small)
-        if is_dense and has_chains and isinstance(self.elimination, Holds):
+        has_chains = equations >= max(SHORTEST_CHAIN, k // 3) and not (fallback and small)
+        if is_dense and has_chains and isinstance(self.elimination, FixedVariables):
             self.elimination.eliminate_chains()
-        self.basis, self.pins, self.unknowns = self.elimination.basis, self.elimination.pins, k - equations
+        self.basis, self.equalities, self.unknowns = self.elimination.basis, self.elimination.equalities, k - equations
         self.kept: Array | None = None
         self.solve = self._dense_solver(curved, x) if is_dense else self._large_solver(curved, x)
 
     @property
     def has_equalities(self) -> bool:
         """Whether a constraint is among the equations. One more step then meets it to the last digit."""
-        return any(self.problem.blocks[pin.block].function.is_constraint for pin in self.pins)
+        return any(self.problem.blocks[equality.block].function.is_constraint for equality in self.equalities)
 
     def _large_solver(self, curved: kkt.Curved, x: Array) -> kkt.Solver:
         basis = self.basis
-        if not (self.pins or self.care):
+        if not (self.equalities or self.fallback):
             if all(kkt.is_diagonal(D, curvature, basis) and not curvature.groups for D, curvature in curved):
                 return self._dense_solver(curved, x)  # which keeps a diagonal as a vector
             # The factors of a banded or grid-like system stay sparse; those of scattered data fill in.
             if any(type(D) is Map for D, _ in curved) and len(basis.free) > LARGEST_DENSE:
                 return kkt.iterative_solver(curved, basis)
-        E = sparse.vstack([sparse.csr_array((0, basis.size)), *(pin.sparse() for pin in self.pins)], format="csr")
-        return kkt.sparse_solver(curved, basis, basis.sparse(E), careful=bool(self.care))
+        E = sparse.vstack(
+            [sparse.csr_array((0, basis.size)), *(equality.sparse() for equality in self.equalities)], format="csr"
+        )
+        return kkt.sparse_solver(curved, basis, basis.sparse(E), careful=bool(self.fallback))
 
     def _dense_solver(self, curved: kkt.Curved, x: Array) -> kkt.Solver:
         blocks, k = self.problem.blocks, len(self.basis.free)
         E = np.zeros((0, k))
-        if self.pins:
-            E = np.vstack([pin.dense(self.basis) for pin in self.pins])
+        if self.equalities:
+            E = np.vstack([equality.dense(self.basis) for equality in self.equalities])
             norms = [np.ones(len(b.c)) if b.rotated else b.D.row_norms for b in blocks]
-            lengths = np.concatenate([pin.sizes(norms[pin.block]) for pin in self.pins])
+            lengths = np.concatenate([equality.sizes(norms[equality.block]) for equality in self.equalities])
             void = np.einsum("ij,ij->i", E, E) <= np.square(1e-14 * lengths)
             if void.any():
                 # A pin that no step can move is either met already, or must push its multiplier until something gives.
                 E[void] = 0.0
-                unmet = np.abs(self._pin_residuals(self._start(x)[1])) > 4 * self._pin_noise(x)
+                unmet = np.abs(self._equality_residuals(self._start(x)[1])) > 4 * self._equality_noise(x)
                 self.kept = ~void | unmet
                 E = E[self.kept]
         if not k + len(E):
             return lambda g, e: (g, e)
-        if self.care and k + len(E) <= 2 * LARGEST_ORTHOGONAL:
-            blur = float(np.max(self.problem.blur))
-            force_noise = DUAL_ROUNDING * blur * self.problem.data_force([face.u for face in self.faces])
-            pin_noise, forgiving = 4 * norm(self._pin_noise(x)), self.care is Care.FORGIVING
-            return orthogonal_solver(curved, self.basis, E, force_noise, pin_noise, blur, forgiving)
+        if self.fallback and k + len(E) <= 2 * LARGEST_ORTHOGONAL:
+            amplification = float(np.max(self.problem.amplification))
+            gradient_noise = (
+                DUAL_ROUNDING * amplification * self.problem.loss_gradient_size([face.u for face in self.faces])
+            )
+            equality_noise, forgiving = 4 * norm(self._equality_noise(x)), self.fallback is Fallback.FORGIVING
+            return orthogonal_solver(curved, self.basis, E, gradient_noise, equality_noise, amplification, forgiving)
         return kkt.dense_solver(curved, self.basis, E)
 
-    def _pin_residuals(self, residuals: list[Array]) -> Array:
-        return np.concatenate([np.zeros(0), *(pin.of(residuals[pin.block]) for pin in self.pins)])
+    def _equality_residuals(self, residuals: list[Array]) -> Array:
+        return np.concatenate([np.zeros(0), *(equality.of(residuals[equality.block]) for equality in self.equalities)])
 
-    def _pin_noise(self, x: Array) -> Array:
-        sizes = [pin.sizes(self.problem.blocks[pin.block].row_sizes(x)) for pin in self.pins]
+    def _equality_noise(self, x: Array) -> Array:
+        sizes = [equality.sizes(self.problem.blocks[equality.block].row_sizes(x)) for equality in self.equalities]
         return PRIMAL_ROUNDING * np.concatenate([np.zeros(0), *sizes])
 
     def _start(self, x: Array) -> tuple[Array, list[Array]]:
@@ -102,13 +106,13 @@ class NewtonSystem:
         """The step from `faces`, which have this system's pins. The elimination adds its multipliers later."""
         self.faces, blocks, basis = faces, self.problem.blocks, self.basis
         x, residuals = self._start(x)
-        if self.care is Care.FORGIVING:
+        if self.fallback is Fallback.FORGIVING:
             for block, residual in zip(blocks, residuals, strict=True):
                 residual *= (np.abs(residual) > PRIMAL_ROUNDING / 2 * block.row_sizes(x)).any()
         gradient = np.zeros(len(basis.free))
         for block, face, residual in zip(blocks, faces, residuals, strict=True):
-            gradient += basis.pull(block.D, face.u + face.curvature.times(residual) if face.curvature else face.u)
-        unmet = self._pin_residuals(residuals)
+            gradient += basis.adjoint(block.D, face.u + face.curvature.times(residual) if face.curvature else face.u)
+        unmet = self._equality_residuals(residuals)
         if self.kept is None:
             move, multipliers = self.solve(gradient, -unmet)
         else:
@@ -119,7 +123,7 @@ class NewtonSystem:
         du = [
             face.curvature.times(d) if face.curvature else np.zeros(len(d)) for face, d in zip(faces, dz, strict=True)
         ]
-        for pin in self.pins:
-            pin.spread(multipliers[: len(pin)], du[pin.block])
-            multipliers = multipliers[len(pin) :]
+        for equality in self.equalities:
+            equality.spread(multipliers[: len(equality)], du[equality.block])
+            multipliers = multipliers[len(equality) :]
         return Step(x + dx, dz, du)

@@ -33,17 +33,17 @@ def thinned(crossings: Crossings, seed: int) -> Crossings:
     return _only(crossings, kept)
 
 
-def peaks(block: Block, face: Face, du: Array, releases: Crossings, x_units: Array) -> Crossings:
+def peaks(block: Block, face: Face, du: Array, dropping: Crossings, x_units: Array) -> Crossings:
     """The multipliers of differences vary smoothly, so a whole stretch overshoots where one kink is missing.
 
     Take the worst row of each sign between two kinks: a taut string is sure to bend there.
     """
-    (rows, fractions), D = releases, block.D
+    (rows, fractions), D = dropping, block.D
     if rows.size < 2 or not isinstance(D, Stencil) or isinstance(D, Selection) or not block.function.is_row_by_row:
-        return releases
+        return dropping
     columns, values = (array[rows, 0] for array in D.table)
     excess = (1 - fractions) * np.abs(du[rows] * values / x_units[columns])
-    stretch = 2 * (rows - np.searchsorted(face.pinned, rows)) + (du[rows] > 0)
+    stretch = 2 * (rows - np.searchsorted(face.active, rows)) + (du[rows] > 0)
     worst = np.zeros(stretch.max() + 1)
     np.maximum.at(worst, stretch, excess)
-    return _only(releases, excess == worst[stretch])
+    return _only(dropping, excess == worst[stretch])

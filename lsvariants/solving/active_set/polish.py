@@ -29,14 +29,14 @@ class Polished:
 
 
 def polish(
-    problem: Problem, start: Point, budget: int, stiffness: float | None = None, gaits: tuple[bool, ...] = (False, True)
+    problem: Problem, start: Point, budget: int, rho: float | None = None, gaits: tuple[bool, ...] = (False, True)
 ) -> Polished | None:
     """The best point that `budget` steps reach from `start`, if they reach any face's optimum.
 
     A solver's point lies between faces, and needs a `stiffness`: how much u is worth a unit of z.
     `gaits` says, for each walk to try, whether it is steady.
     """
-    faces = [_face(*each, stiffness) for each in zip(problem.blocks, start.z, start.u, strict=True)]
+    faces = [_face(*each, rho) for each in zip(problem.blocks, start.z, start.u, strict=True)]
     if not any(face.curvature for face in faces):  # a linear program moves one vertex at a time
         gaits = (True,)
     walks: list[Walk] = []
@@ -58,11 +58,11 @@ def polish(
     return Polished(point, certificate, False, steps, True)
 
 
-def _face(block: Block, z: Array, u: Array, stiffness: float | None) -> Face:
-    face = block.function.locate(z, u, block.weight, stiffness or 1.0)
-    if stiffness and face.pinned.size and block.function.separable and face.z.any():
+def _face(block: Block, z: Array, u: Array, rho: float | None) -> Face:
+    face = block.function.locate(z, u, block.weight, rho or 1.0)
+    if rho and face.active.size and block.function.separable and face.z.any():
         # The rows that are clearly off their kinks show how large z is in this block.
         own = largest(u) / float(np.median(np.abs(face.z[face.z != 0])))
-        if own > 10 * stiffness:
+        if own > 10 * rho:
             return block.function.locate(z, u, block.weight, own)
     return face

@@ -17,100 +17,102 @@ from .flow import BOTH_WAYS, Line
 
 
 def _has_kinks(block: Block) -> bool:
-    return block.function.is_row_by_row and block.function.holds_zeros
+    return block.function.is_row_by_row and block.function.kinked_at_zero
 
 
 def runs_of(problem: Problem, faces: list[Face], steady: bool) -> "Runs | None":
     """The runs, if the faces' pins on a few entries are all of those two kinds and have anything to share."""
-    linking, holding = None, []
+    linking, fixing = None, []
     for k, (block, face) in enumerate(zip(problem.blocks, faces, strict=True)):
         D = block.D
         if isinstance(D, Difference) and _has_kinks(block) and not block.has_offset and linking is None:
             linking = k
         elif isinstance(D, Selection) and _has_kinks(block) and D.is_one_to_one:
-            holding.append(k)
-        elif isinstance(D, Stencil) and face.pinned.size:
+            fixing.append(k)
+        elif isinstance(D, Stencil) and face.active.size:
             return None
-    if linking is None and len(holding) < 2 or holding and steady:  # the steady gait needs one crossing at a time
+    if linking is None and len(fixing) < 2 or fixing and steady:  # the steady gait needs one crossing at a time
         return None
-    runs = Runs(problem, faces, linking, holding)
-    return runs if runs.is_consistent and len(runs.basis.free) >= sum(map(len, runs.pins)) else None
+    runs = Runs(problem, faces, linking, fixing)
+    return runs if runs.is_consistent and len(runs.basis.free) >= sum(map(len, runs.equalities)) else None
 
 
 class Runs:
     """Forces are measured in the units of the entries that are equal, where a link passes them on unchanged."""
 
-    def __init__(self, problem: Problem, faces: list[Face], linking: int | None, holding: list[int]) -> None:
+    def __init__(self, problem: Problem, faces: list[Face], linking: int | None, fixing: list[int]) -> None:
         self.problem, self.linking, blocks, size = problem, linking, problem.blocks, problem.size
-        others = [k for k in range(len(blocks)) if k != linking and k not in holding]
-        self.pins = [pin for k in others for pin in equations_of(k, blocks[k].D, faces[k]) if len(pin)]
+        others = [k for k in range(len(blocks)) if k != linking and k not in fixing]
+        self.equalities = [
+            equality for k in others for equality in equations_of(k, blocks[k].D, faces[k]) if len(equality)
+        ]
         is_first, self.flat = np.ones(size, dtype=bool), np.ones(size)
         # For each of these blocks, the entry of each row, and the force on it from a multiplier of 1.
         self.rows: dict[int, tuple[Array | slice, Array]] = {}
         if linking is not None and isinstance(D := blocks[linking].D, Difference):
-            is_first[faces[linking].pinned + 1], self.flat = False, D.flat
+            is_first[faces[linking].active + 1], self.flat = False, D.flat
             self.rows[linking] = slice(D.shape[0]), D.first * D.flat[: D.shape[0]]
         self.starts, self.run = is_first.nonzero()[0], np.cumsum(is_first) - 1
-        self.levels, self.is_held, demands = np.zeros(len(self.starts)), np.zeros(len(self.starts), dtype=bool), []
-        for k in holding:
-            block, pinned = blocks[k], faces[k].pinned
+        self.levels, self.is_fixed, demands = np.zeros(len(self.starts)), np.zeros(len(self.starts), dtype=bool), []
+        for k in fixing:
+            block, active = blocks[k], faces[k].active
             assert isinstance(block.D, Selection)
             entries = slice(size) if block.D.is_diagonal else block.D.columns
             self.rows[k] = entries, block.D.values * self.flat[entries]
-            runs = self.run[entries][pinned]
-            demands.append((runs, block.c[pinned] / self.rows[k][1][pinned] + 0.0 if block.has_offset else 0.0))
-            self.is_held[runs], self.levels[runs] = True, demands[-1][1]
-        self.is_consistent = not any(blocks[k].has_offset for k in holding) or all(
+            runs = self.run[entries][active]
+            demands.append((runs, block.c[active] / self.rows[k][1][active] + 0.0 if block.has_offset else 0.0))
+            self.is_fixed[runs], self.levels[runs] = True, demands[-1][1]
+        self.is_consistent = not any(blocks[k].has_offset for k in fixing) or all(
             (self.levels[runs] == level).all() for runs, level in demands
         )
-        self.anchored = self.is_held[self.run]
+        self.anchored = self.is_fixed[self.run]
         moving = (~self.anchored).nonzero()[0]
         self.basis = Basis(moving, size) if is_first[moving].all() else RunBasis(moving, is_first[moving], self.flat)
 
     def placed(self, x: Array, faces: list[Face]) -> Array:
-        levels = np.where(self.is_held, self.levels, x[self.starts] / self.flat[self.starts])
+        levels = np.where(self.is_fixed, self.levels, x[self.starts] / self.flat[self.starts])
         return self.flat * levels[self.run]
 
     def balance(self, step: Step, faces: list[Face], noise: float, room: int) -> None:
-        need = -self.problem.force([face.u + du for face, du in zip(faces, step.du, strict=True)]) * self.flat
+        need = -self.problem.stationarity([face.u + du for face, du in zip(faces, step.du, strict=True)]) * self.flat
         if self.linking is not None and isinstance(self.basis, RunBasis):
-            entries, pulls = self.rows[self.linking]
-            step.du[self.linking] += self.basis.flow(need)[entries] / pulls
-        if self.is_held.any() and largest(need) < 1e100:  # else the step has failed, as the certificate will say
+            entries, gains = self.rows[self.linking]
+            step.du[self.linking] += self.basis.flow(need)[entries] / gains
+        if self.is_fixed.any() and largest(need) < 1e100:  # else the step has failed, as the certificate will say
             self._share(step, faces, need * self.anchored, noise * self.flat, room)
 
     def _share(self, step: Step, faces: list[Face], need: Array, noise: Array, room: int) -> None:
         """Give every row at a kink of an anchored entry its part of the force, or free the stretches that must move."""
         plenty = 2 * (np.abs(need).sum() + noise.max()) * BOTH_WAYS  # no pin has to change by as much
-        holds, links, leeways = np.zeros((2, len(need))), np.zeros((2, len(need))), {}
-        for k, (entries, pulls) in self.rows.items():
+        at_entries, links, leeways = np.zeros((2, len(need))), np.zeros((2, len(need))), {}
+        for k, (entries, gains) in self.rows.items():
             block, face = self.problem.blocks[k], faces[k]
             at_kink = self.anchored[entries] & (face.z + step.dz[k] == 0)
             if k == self.linking:
                 at_kink &= self.anchored[1 : len(at_kink) + 1]
-            reach = block.function.nearest_multiplier(face.u + plenty / pulls, block.weight) - face.u
-            leeways[k] = at_kink, reach * at_kink
-            (links if k == self.linking else holds)[:, entries] += np.abs(leeways[k][1] * pulls)
-            noise[entries] += 4 * EPS * np.abs(face.u * pulls)
-            if np.count_nonzero(at_kink) > np.count_nonzero(at_kink[face.pinned]):
-                step.pinned[k] = at_kink.nonzero()[0]
-        line = Line(need, holds + noise, links)
+            leeway = block.function.nearest_multiplier(face.u + plenty / gains, block.weight) - face.u
+            leeways[k] = at_kink, leeway * at_kink
+            (links if k == self.linking else at_entries)[:, entries] += np.abs(leeways[k][1] * gains)
+            noise[entries] += 4 * EPS * np.abs(face.u * gains)
+            if np.count_nonzero(at_kink) > np.count_nonzero(at_kink[face.active]):
+                step.active[k] = at_kink.nonzero()[0]
+        line = Line(need, at_entries + noise, links)
         if line.is_overloaded:
             directions = line.directions(room)
             across = np.append(directions[:-1] - directions[1:], 0.0)
-            for k, (at_kink, reach) in leeways.items():
+            for k, (at_kink, leeway) in leeways.items():
                 ways = (across if k == self.linking else directions)[self.rows[k][0]]
-                step.freed[k] = rows = (at_kink & (ways != 0)).nonzero()[0]
-                step.du[k][rows] = np.where(ways[rows] > 0, *reach[:, rows])
+                step.dropped[k] = rows = (at_kink & (ways != 0)).nonzero()[0]
+                step.du[k][rows] = np.where(ways[rows] > 0, *leeway[:, rows])
             return
         flow = line.flow()
         need -= flow
         need[1:] += flow[:-1]
-        for k, (entries, pulls) in self.rows.items():
+        for k, (entries, gains) in self.rows.items():
             if k == self.linking:
-                step.du[k] += flow[entries] / pulls
+                step.du[k] += flow[entries] / gains
                 continue
             (at_kink, _), block, u = leeways[k], self.problem.blocks[k], faces[k].u
-            du = (block.function.nearest_multiplier(u + need[entries] / pulls, block.weight) - u) * at_kink
+            du = (block.function.nearest_multiplier(u + need[entries] / gains, block.weight) - u) * at_kink
             step.du[k] += du
-            need[entries] -= du * pulls
+            need[entries] -= du * gains

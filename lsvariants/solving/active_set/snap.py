@@ -10,14 +10,14 @@ from ..linalg.maps import Selection, Stencil
 from ..problem import Problem
 
 
-def snapped(problem: Problem, faces: list[Face], x: Array, holds_met: bool) -> Array:
+def snapped(problem: Problem, faces: list[Face], x: Array, fixed_exactly: bool) -> Array:
     """x with held entries on their kinks, tied entries at their common magnitude, and fused entries at one value."""
     x, anchors, links = x.copy(), [], []
-    pinning = [(block, face) for block, face in zip(problem.blocks, faces, strict=True) if face.pinned.size]
-    for block, face in sorted(pinning, key=lambda pair: pair[1].tied is None):  # a bound outranks a tie
-        D, rows = block.D, face.pinned
+    active = [(block, face) for block, face in zip(problem.blocks, faces, strict=True) if face.active.size]
+    for block, face in sorted(active, key=lambda pair: pair[1].tied is None):  # a bound outranks a tie
+        D, rows = block.D, face.active
         if isinstance(D, Selection):
-            if face.tied is not None or len(pinning) > 1 or not holds_met:
+            if face.tied is not None or len(active) > 1 or not fixed_exactly:
                 rows = rows[D.values[rows] != 0]
                 x[D.columns[rows]] = (face.z[rows] + block.c[rows]) / D.values[rows] + 0.0
                 anchors.append(D.columns[rows])

@@ -25,9 +25,9 @@ class Basis:
         dx[self.free] = step
         return dx
 
-    def pull(self, D: Map, u: Array) -> Array:
+    def adjoint(self, D: Map, u: Array) -> Array:
         """Dᵀu in these coordinates."""
-        return D.pull_on(u, self.free)
+        return D.adjoint_on(u, self.free)
 
     def matrix(self, D: Map, rows: object = ALL) -> Array:
         """D in these coordinates, dense."""
@@ -57,8 +57,8 @@ class RunBasis(Basis):
         dx[self._members] = self._shares * step[self._runs.labels]
         return dx
 
-    def pull(self, D: Map, u: Array) -> Array:
-        return self._runs.sums(self._shares * D.pull(u)[self._members])
+    def adjoint(self, D: Map, u: Array) -> Array:
+        return self._runs.sums(self._shares * D.adjoint(u)[self._members])
 
     def matrix(self, D: Map, rows: object = ALL) -> Array:
         if isinstance(D, Dense) or D.shape[0] * len(self._members) < 1e5:
@@ -88,10 +88,10 @@ class BandedBasis(Basis):
     The coordinates are the columns of B⁻¹ that belong to the entries which are neither held nor pivots.
     """
 
-    def __init__(self, held: Array, pivots: Array, columns: Array, values: Array) -> None:
-        taken = held.copy()
+    def __init__(self, fixed: Array, pivots: Array, columns: Array, values: Array) -> None:
+        taken = fixed.copy()
         taken[pivots] = True
-        super().__init__((~taken).nonzero()[0], len(held))
+        super().__init__((~taken).nonzero()[0], len(fixed))
         used, is_plain = values != 0, np.ones(self.size, dtype=bool)
         is_plain[pivots] = False
         plain = is_plain.nonzero()[0]
@@ -118,8 +118,8 @@ class BandedBasis(Basis):
     def expand(self, step: Array) -> Array:
         return self.Z @ step
 
-    def pull(self, D: Map, u: Array) -> Array:
-        return D.pull(u) @ self.Z
+    def adjoint(self, D: Map, u: Array) -> Array:
+        return D.adjoint(u) @ self.Z
 
     def matrix(self, D: Map, rows: object = ALL) -> Array:
         return D.times(self.Z, rows)

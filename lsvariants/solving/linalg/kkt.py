@@ -49,7 +49,7 @@ def _diagonal_parts(D: Map, curvature: Curvature, basis: Basis) -> tuple[Array, 
         return diagonal, None
     along = np.sqrt(curvature.height) * curvature.direction
     if curvature.groups is None:
-        return diagonal, basis.pull(D, np.append(along, np.zeros(D.shape[0] - curvature.rows)))[None]
+        return diagonal, basis.adjoint(D, np.append(along, np.zeros(D.shape[0] - curvature.rows)))[None]
     entries, position = along * values, np.full(basis.size, -1)
     position[basis.free] = np.arange(len(basis.free))
     rows = ((entries != 0) & (position[columns] >= 0)).nonzero()[0]
@@ -72,7 +72,7 @@ def _hessian(curved: Curved, basis: Basis) -> Array:
         if isinstance(D, Dense) and type(basis) is Basis and curvature.is_uniform:
             part = D.gram(basis.free, curvature.rows)
             if curvature.direction is not None:
-                along = basis.pull(D, np.append(curvature.direction, np.zeros(D.shape[0] - curvature.rows)))
+                along = basis.adjoint(D, np.append(curvature.direction, np.zeros(D.shape[0] - curvature.rows)))
                 part -= along[:, None] * along
             if curvature.height != 1:
                 part *= curvature.height
@@ -224,7 +224,7 @@ def sparse_solver(curved: Curved, basis: Basis, E: Matrix, careful: bool) -> Sol
     independent = np.bincount(last).max(initial=0) <= 1
     definite = bool((H.diagonal() > 0).all() and (C >= 0).all() and not careful and (not independent or not E.shape[0]))
     slight = 1e-15 if careful else REGULARISATION
-    on_pins = 0.0 if independent else 1e-9 if definite else slight
-    shifted = K + sparse.diags_array(np.append(slight * np.maximum(H.diagonal(), 1.0), -on_pins * (C == 0)))
+    on_equalities = 0.0 if independent else 1e-9 if definite else slight
+    shifted = K + sparse.diags_array(np.append(slight * np.maximum(H.diagonal(), 1.0), -on_equalities * (C == 0)))
     invert = sparse_inverse(shifted.tocsc(), definite)
     return _augmented(K.dot, invert, k, K.shape[0], refinements=2)

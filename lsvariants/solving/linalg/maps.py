@@ -22,12 +22,12 @@ class Map:
     def dot(self, x: Array) -> Array:
         return self.matrix @ x
 
-    def pull(self, u: Array) -> Array:
+    def adjoint(self, u: Array) -> Array:
         """Dᵀu."""
         return self._transpose @ u
 
-    def pull_on(self, u: Array, columns: Array) -> Array:
-        return self.pull(u)[columns]
+    def adjoint_on(self, u: Array, columns: Array) -> Array:
+        return self.adjoint(u)[columns]
 
     def dense(self, columns: Array, rows: Any = ALL) -> Array:
         return self.matrix[rows][:, columns].toarray()
@@ -120,11 +120,11 @@ class Difference(Stencil):
         rows = self.shape[0]
         return self.first * x[:rows] + self.second * x[1 : rows + 1]
 
-    def pull(self, u: Array) -> Array:
-        force = np.zeros(self.shape[1])
-        force[: len(u)] = self.first * u
-        force[1 : len(u) + 1] += self.second * u
-        return force
+    def adjoint(self, u: Array) -> Array:
+        product = np.zeros(self.shape[1])
+        product[: len(u)] = self.first * u
+        product[1 : len(u) + 1] += self.second * u
+        return product
 
 
 class Selection(Stencil):
@@ -156,7 +156,7 @@ class Selection(Stencil):
     def dot(self, x: Array) -> Array:
         return x if self.is_identity else self.values * (x if self.is_diagonal else x[self.columns])
 
-    def pull(self, u: Array) -> Array:
+    def adjoint(self, u: Array) -> Array:
         if self.is_diagonal:
             return u if self.is_identity else self.values * u
         return np.bincount(self.columns, self.values * u, self.shape[1])
@@ -271,10 +271,10 @@ class WideDense(Dense):
             return self.matrix @ x
         return self._packed[:, : len(used)] @ used
 
-    def pull_on(self, u: Array, columns: Array) -> Array:
+    def adjoint_on(self, u: Array, columns: Array) -> Array:
         slots = self._slots[columns]
         if slots.min(initial=0) < 0:
-            return self.pull(u)[columns]
+            return self.adjoint(u)[columns]
         return (u @ self._packed[:, : len(self._used)])[slots]
 
 

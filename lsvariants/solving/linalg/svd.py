@@ -9,15 +9,15 @@ from .kkt import Curved, Solver
 RAY = 1e8  # the length of a step that has no end
 
 
-def split_range(matrix: Array, blur: float, full: bool = False) -> tuple[Array, Array, Array, Array]:
+def split_range(matrix: Array, amplification: float, full: bool = False) -> tuple[Array, Array, Array, Array]:
     """U, the singular values that rounding cannot explain, Vᵀ, and the remaining rows of Vᵀ."""
     U, values, Vt = np.linalg.svd(matrix, full_matrices=full and len(matrix) < matrix.shape[1])
-    rank = np.count_nonzero(values > 8 * EPS * blur * np.sqrt(matrix.shape[1]) * values.max(initial=0))
+    rank = np.count_nonzero(values > 8 * EPS * amplification * np.sqrt(matrix.shape[1]) * values.max(initial=0))
     return U[:, :rank], values[:rank], Vt[:rank], Vt[rank:]
 
 
 def orthogonal_solver(
-    curved: Curved, basis: Basis, E: Array, g_noise: float, e_noise: float, blur: float, forgiving: bool
+    curved: Curved, basis: Basis, E: Array, g_noise: float, e_noise: float, amplification: float, forgiving: bool
 ) -> Solver:
     """H = LᵀL is never formed, so its condition is not squared.
 
@@ -28,16 +28,16 @@ def orthogonal_solver(
     units = 1 / np.maximum(np.linalg.norm(L, axis=0), 1.0)
     L, E = L * units, E * units
     lengths = np.where(E.any(axis=1), np.linalg.norm(E, axis=1), 1.0)
-    left, pin_values, pinned, loose = split_range(E / lengths[:, None], blur, full=True)
-    _, values, bent, _ = split_range(L @ loose.T, blur / np.sqrt(max(k, 1)) if forgiving else blur)
+    left, equality_values, constrained, loose = split_range(E / lengths[:, None], amplification, full=True)
+    _, values, bent, _ = split_range(L @ loose.T, amplification / np.sqrt(max(k, 1)) if forgiving else amplification)
 
     def solve(g: Array, e: Array) -> tuple[Array, Array]:
         g, e = g * units, e / lengths
-        p = (e @ left / pin_values) @ pinned
+        p = (e @ left / equality_values) @ constrained
         slope = loose @ (g + (L @ p) @ L)
         along = bent @ slope
         p -= ((along * (np.abs(along) >= forgiving * g_noise / 4) / values**2) @ bent) @ loose
-        multipliers = -left @ (pinned @ (g + (L @ p) @ L) / pin_values)
+        multipliers = -left @ (constrained @ (g + (L @ p) @ L) / equality_values)
         flat, unmet = slope - along @ bent, e - left @ (e @ left)
         if (largest(flat @ loose) if forgiving else norm(flat)) > g_noise + 100 * EPS * norm(slope):
             p -= RAY * (flat - (bent @ flat) @ bent) @ loose / norm(flat)

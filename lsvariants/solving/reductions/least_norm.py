@@ -19,7 +19,7 @@ def without_idle_entries(problem: Problem, point: Point) -> Point:
     """Start from zero the entries that only their own bounds and penalties see, as under a zero column of A."""
     idle = np.ones(problem.size, dtype=bool)
     for block in problem.blocks:
-        if block.fits_data or block.function.tails or not isinstance(block.D, Selection):
+        if block.fits_data or block.function.epigraph_rows or not isinstance(block.D, Selection):
             idle &= block.D.column_norms == 0
     if not idle.any():
         return point
@@ -60,22 +60,22 @@ class LeastNorm:
                 self._shorten = partial(_iterated, sparse.csc_array(D.matrix * counted), units)
             else:
                 self._shorten = _factored(
-                    D.dense(np.arange(problem.size)) * counted, units, float(np.max(problem.blur))
+                    D.dense(np.arange(problem.size)) * counted, units, float(np.max(problem.amplification))
                 )
         return self._shorten(x)
 
 
-def _factored(D: Array, units: Array, blur: float) -> Callable[[Array], Array | None]:
+def _factored(D: Array, units: Array, amplification: float) -> Callable[[Array], Array | None]:
     n = len(units)
     share = np.linalg.lstsq(D[:, n:], D[:, :n])[0]  # the intercept takes what it can of each column, at no cost
     M = D[:, :n] - D[:, n:] @ share
     M[:, np.linalg.norm(M, axis=0) < 100 * EPS] = 0.0
     # Columns in no dependency keep their entries, or mixed units would turn rounding into a direction.
-    dependent = (1 - np.square(split_range(M, 2 * blur)[2]).sum(axis=0) > 1e-13).nonzero()[0]
+    dependent = (1 - np.square(split_range(M, 2 * amplification)[2]).sum(axis=0) > 1e-13).nonzero()[0]
     if not dependent.size:
         return lambda x: None
     dependent = dependent[np.argsort(units[dependent], kind="stable")]
-    rows = split_range(M[:, dependent], 2 * blur)[2]
+    rows = split_range(M[:, dependent], 2 * amplification)[2]
     Q, R, order = linalg.qr((rows / units[dependent]).T, mode="economic", pivoting=True)
 
     def shorten(x: Array) -> Array:

@@ -37,14 +37,16 @@ class Scaling:
             self._map(piece, compression) for piece, compression in zip(self.pieces, self.compressions, strict=True)
         ]
         self.column_units = self._column_units(maps)
-        self.blur = np.ones(formulation.size)
-        self.blur[: data.n] += np.abs(self.column_shift) * np.sqrt(data.row_count) * self.column_units[: data.n] / 20
-        self.blur[maps[(self._fitting() or [0])[0]].column_norms == 0] = 1.0  # a constant is centred exactly
+        self.amplification = np.ones(formulation.size)
+        self.amplification[: data.n] += (
+            np.abs(self.column_shift) * np.sqrt(data.row_count) * self.column_units[: data.n] / 20
+        )
+        self.amplification[maps[(self._fitting() or [0])[0]].column_norms == 0] = 1.0  # a constant is centred exactly
         self.default_unit = self._data_unit([self._body_offset(k, {"y": data.y}) for k in self._fitting()]) or 1.0
         self.row_units = [self._row_units(piece, D) for piece, D in zip(self.pieces, maps, strict=True)]
         self.maps = [D.scaled(1 / units, self.column_units) for D, units in zip(maps, self.row_units, strict=True)]
         self._offset_names = [
-            tuple(name for row in (p.argument, *p.tails) for name in names_in(row.offset)) for p in self.pieces
+            tuple(name for row in (p.argument, *p.epigraph_rows) for name in names_in(row.offset)) for p in self.pieces
         ]
         self._offsets: list[Any] = [None] * len(self.pieces)
         self._blocks: list[Any] = [None] * len(self.pieces)
@@ -91,9 +93,9 @@ class Scaling:
     def _map(self, piece: Piece, compression: Compression | None) -> Map:
         affine, size = piece.argument, self.formulation.size
         is_multiple_of_x = list(affine.parts) == ["x"] and isinstance(affine.parts["x"], float)
-        if is_multiple_of_x and not any(tail.parts for tail in piece.tails):
+        if is_multiple_of_x and not any(epigraph_row.parts for epigraph_row in piece.epigraph_rows):
             weights = np.ones(affine.rows) if affine.row_weights is None else affine.row_weights
-            empty = np.zeros(len(piece.tails), dtype=np.intp)
+            empty = np.zeros(len(piece.epigraph_rows), dtype=np.intp)
             return Selection(
                 np.append(np.arange(affine.rows), empty), np.append(affine.parts["x"] * weights, empty), size
             )
@@ -102,9 +104,9 @@ class Scaling:
             if compression is None
             else np.pad(compression.R, [(0, 0), (0, size - compression.shape[1])])
         )
-        if not piece.tails:
+        if not piece.epigraph_rows:
             return as_map(body)
-        return as_map(_joined([body, *map(self._rows, piece.tails)], axis=0, as_sparse=sparse.issparse(body)))
+        return as_map(_joined([body, *map(self._rows, piece.epigraph_rows)], axis=0, as_sparse=sparse.issparse(body)))
 
     def _offset(self, affine: Affine, values: Values) -> Array:
         c = affine.offset_at(values)
@@ -131,7 +133,7 @@ class Scaling:
         return 1 / power_of_two(norms)
 
     def _row_units(self, piece: Piece, D: Map) -> Any:
-        function, body = piece.function, D.shape[0] - piece.function.tails
+        function, body = piece.function, D.shape[0] - piece.function.epigraph_rows
         if piece.fits_data and not isinstance(function, Epigraph):
             return 1.0
         units = np.ones(D.shape[0]) if piece.fits_data else row_units(function, D.scaled(1.0, self.column_units))
@@ -152,7 +154,12 @@ class Scaling:
         for k, (piece, names) in enumerate(zip(self.pieces, self._offset_names, strict=True)):
             inputs = [values[name] for name in names]
             if self._offsets[k] is None or any(a is not b for a, b in zip(inputs, self._offsets[k][0], strict=True)):
-                c = np.concatenate([self._body_offset(k, values), *(tail.offset_at(values) for tail in piece.tails)])
+                c = np.concatenate(
+                    [
+                        self._body_offset(k, values),
+                        *(epigraph_row.offset_at(values) for epigraph_row in piece.epigraph_rows),
+                    ]
+                )
                 self._offsets[k], self._blocks[k], self._units = (inputs, c), None, None
         if self._units is None:
             self._units, self._blocks = self._overall_units(values), [None] * len(self.pieces)
@@ -173,17 +180,19 @@ class Scaling:
                     self.compressions[k] is not None,
                 )
                 block = block.in_units(unit * self.row_units[k], value_unit)
-                self._blocks[k] = function, weight, _as_equality(block) if function.tails == 1 else block
-        return Problem([block for _, _, block in self._blocks], x_units, value_unit, self.blur)
+                self._blocks[k] = function, weight, _as_equality(block) if function.epigraph_rows == 1 else block
+        return Problem([block for _, _, block in self._blocks], x_units, value_unit, self.amplification)
 
     def _overall_units(self, values: Values) -> tuple[float, float, Array]:
         """The units of z and of the objective. x is as large as y makes it, or as a constraint forces it to be."""
-        bodies = [c[: len(c) - len(piece.tails)] for piece, (_, c) in zip(self.pieces, self._offsets, strict=True)]
+        bodies = [
+            c[: len(c) - len(piece.epigraph_rows)] for piece, (_, c) in zip(self.pieces, self._offsets, strict=True)
+        ]
         unit = self._data_unit([bodies[k] for k in self._fitting()])
         for piece, c, units in zip(self.pieces, bodies, self.row_units, strict=True):
             if piece.function.is_constraint and not piece.fits_data and c.any():
                 c = c / at(units, slice(len(c)))
-                needed = np.abs(c if piece.tails else piece.function.nearest_multiplier(-c, 1.0)).max()
+                needed = np.abs(c if piece.epigraph_rows else piece.function.nearest_multiplier(-c, 1.0)).max()
                 unit = max(unit, float(power_of_two(needed)) if needed else 0.0)
         if not unit or not all(piece.function.is_exact for piece in self.pieces):
             unit = self.default_unit  # a user's own term is compiled with its units

@@ -18,7 +18,7 @@ class Triangular:
         self.original, blocks = original, list(original.blocks)
         self.rotations: dict[int, tuple[Array, Array | None]] = {}  # Q, and the direction of what Q misses of c
         for k, block in enumerate(blocks):
-            body = len(block.c) - block.function.tails
+            body = len(block.c) - block.function.epigraph_rows
             is_round = block.fits_data and block.function.rotation_invariant and not np.ndim(block.weight)
             if is_round and isinstance(block.D, Dense) and (factors := block.D.triangular(body)) is not None:
                 (Q, R), direction = factors, None

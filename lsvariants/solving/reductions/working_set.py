@@ -15,9 +15,9 @@ from ..problem import Block, Point, Problem
 FEWEST = 25  # to add at a time, because each new shape is compiled anew
 
 
-def _is_holder(block: Block) -> bool:
+def _screens(block: Block) -> bool:
     D = block.D
-    return block.function.holds_zeros and isinstance(D, Selection) and not D.repeats and not block.fits_data
+    return block.function.kinked_at_zero and isinstance(D, Selection) and not D.repeats and not block.fits_data
 
 
 def _rows_of(block: Block, columns: Array) -> Array:
@@ -28,14 +28,14 @@ def _rows_of(block: Block, columns: Array) -> Array:
 class WorkingSet:
     def __init__(self, problem: Problem) -> None:
         blocks, size = problem.blocks, problem.size
-        self._holders = [k for k, block in enumerate(blocks) if _is_holder(block)]
+        self._screening = [k for k, block in enumerate(blocks) if _screens(block)]
         self._data_rows = sum(len(block.c) for block in blocks if block.fits_data)
         self._optional = np.zeros(size, dtype=bool)
         if size > 5 * FEWEST and size > self._data_rows / 2:
-            for block in (blocks[k] for k in self._holders):
-                body = len(block.c) - block.function.tails
-                holding = np.append((block.c[:body] == 0) & (block.weight > 0), np.zeros(block.function.tails))
-                self._optional |= block.D.magnitudes.pull(holding) > 0
+            for block in (blocks[k] for k in self._screening):
+                body = len(block.c) - block.function.epigraph_rows
+                at_zero = np.append((block.c[:body] == 0) & (block.weight > 0), np.zeros(block.function.epigraph_rows))
+                self._optional |= block.D.magnitudes.adjoint(at_zero) > 0
         self._columns = ~self._optional
         self._rows = {
             k: np.zeros(len(block.c), dtype=bool)
@@ -54,7 +54,7 @@ class WorkingSet:
         for k, block in enumerate(problem.blocks):
             if block.fits_data:
                 origin.u[k] = block.function.locate(origin.z[k], origin.u[k], block.weight, 1.0).u
-        origin.u = self._held(problem, origin.u, -problem.force(origin.u))
+        origin.u = self._absorbed(problem, origin.u, -problem.stationarity(origin.u))
         return origin
 
     def restricted(self, problem: Problem) -> Problem:
@@ -64,17 +64,17 @@ class WorkingSet:
             self._parts = [(rows, b.D.part(rows, columns)) for b, rows in zip(problem.blocks, kept, strict=True)]
         blocks = []
         for block, (rows, D) in zip(problem.blocks, self._parts, strict=True):
-            weight = at(block.weight, rows[: len(rows) - block.function.tails])
+            weight = at(block.weight, rows[: len(rows) - block.function.epigraph_rows])
             blocks.append(replace(block, function=block.function.on_rows(rows), D=D, c=block.c[rows], weight=weight))
         return Problem(blocks, problem.x_units[self._columns], problem.value_unit)
 
     def _kept_rows(self, k: int, block: Block) -> Array:
         if k in self._rows:
             return self._rows[k].nonzero()[0]
-        if block.fits_data or not (block.function.separable or k in self._holders):
+        if block.fits_data or not (block.function.separable or k in self._screening):
             return np.arange(len(block.c))
         kept = _rows_of(block, self._columns) | (block.function.shared(np.abs(block.c)) > 0)
-        body = len(kept) - block.function.tails
+        body = len(kept) - block.function.epigraph_rows
         kept[body if kept[:body].any() else 0 :] = True
         return kept.nonzero()[0]
 
@@ -82,31 +82,35 @@ class WorkingSet:
         """The restricted solution as a point of the full problem. Left-out differences pull as they last did."""
         x, multipliers = np.zeros(problem.size), [np.zeros(len(block.c)) for block in problem.blocks]
         for k, block in enumerate(problem.blocks):
-            if last is not None and block.function.holds_zeros and not (k in self._holders or block.function.tails):
+            if (
+                last is not None
+                and block.function.kinked_at_zero
+                and not (k in self._screening or block.function.epigraph_rows)
+            ):
                 multipliers[k] = last.u[k].copy()
         x[self._columns] = point.x
         for full, (rows, _), u in zip(multipliers, self._parts, point.u, strict=True):
             full[rows] = u
-        return problem.point(x, self._held(problem, multipliers, -problem.force(multipliers)))
+        return problem.point(x, self._absorbed(problem, multipliers, -problem.stationarity(multipliers)))
 
-    def _held(self, problem: Problem, u: list[Array], wanted: Array) -> list[Array]:
+    def _absorbed(self, problem: Problem, u: list[Array], wanted: Array) -> list[Array]:
         """The multipliers once the holders have added what they can of a wanted force on the left-out columns."""
         u, wanted = list(u), wanted * ~self._columns
-        for k in self._holders:
+        for k in self._screening:
             block = problem.blocks[k]
             rows = (block.D.magnitudes.dot(1.0 * ~self._columns) > 0) & (block.c == 0)
             trial = u[k] + np.divide(block.D.dot(wanted), block.D.row_norms**2, out=0 * u[k], where=rows)
             taken = np.where(rows, block.function.nearest_multiplier(trial, block.weight), u[k])
-            wanted, u[k] = wanted - block.D.pull(taken - u[k]), taken
+            wanted, u[k] = wanted - block.D.adjoint(taken - u[k]), taken
         return u
 
     def misses_something(self, problem: Problem, point: Point) -> bool:
-        unbalanced = largest(problem.force(point.u)[~self._columns]) > 1e-7 * problem.data_force(point.u)
+        unbalanced = largest(problem.stationarity(point.u)[~self._columns]) > 1e-7 * problem.loss_gradient_size(point.u)
         return unbalanced or any(
             largest(point.z[k][~rows]) > largest(point.z[k][rows]) * (1 + 1e-7) for k, rows in self._rows.items()
         )
 
-    def holds(self, solution: Point) -> bool:
+    def contains(self, solution: Point) -> bool:
         """Whether an exact solution uses nothing that is left out."""
         return not (
             solution.x[~self._columns].any() or any(solution.u[k][~rows].any() for k, rows in self._rows.items())
@@ -134,25 +138,25 @@ class WorkingSet:
         if prune:
             self._columns &= ~self._optional | (np.abs(point.x) > 1e-4 * largest(point.x))
         self._columns |= (point.x != 0) & ~included
-        missing = np.count_nonzero(np.abs(problem.force(point.u)) > 1e-4 * problem.data_force(point.u))
+        missing = np.count_nonzero(np.abs(problem.stationarity(point.u)) > 1e-4 * problem.loss_gradient_size(point.u))
         # Rank the columns by what the holders could not take of a force half as large again.
-        pressure = -problem.force([u * (k not in self._holders) for k, u in enumerate(point.u)])
-        held = self._held(problem, point.u, 1.5 * pressure - self._holding_force(problem, point.u))
-        score = np.abs(1.5 * pressure - self._holding_force(problem, held)) + 1e-6 * np.abs(pressure)
-        chosen, blocks = int(self._columns.sum()), [problem.blocks[k] for k in self._holders]
+        descent = -problem.stationarity([u * (k not in self._screening) for k, u in enumerate(point.u)])
+        absorbed = self._absorbed(problem, point.u, 1.5 * descent - self._screening_gradient(problem, point.u))
+        score = np.abs(1.5 * descent - self._screening_gradient(problem, absorbed)) + 1e-6 * np.abs(descent)
+        chosen, blocks = int(self._columns.sum()), [problem.blocks[k] for k in self._screening]
         for block in blocks:
             in_rows = block.function.shared(block.D.magnitudes.dot(score)) / (block.D.row_norms**2 + TINY)
-            score = np.maximum(score, block.D.magnitudes.pull(in_rows))
+            score = np.maximum(score, block.D.magnitudes.adjoint(in_rows))
         count = max(FEWEST, chosen // 5, min(int(missing), self._data_rows // 4, chosen + 300))
         if self._misses > 1 and not prune:  # the guesses are poor, so stop making small ones
             saturated = np.count_nonzero(np.abs(point.x) > 1e-4 * largest(point.x)) > 0.8 * chosen
             count = max(count, min(problem.size, 10 * chosen) if saturated and self._is_cold else chosen)
         _add_best(self._columns, score, count)
         for block in blocks:
-            self._columns |= block.D.magnitudes.pull(1.0 * _rows_of(block, self._columns)) > 0
+            self._columns |= block.D.magnitudes.adjoint(1.0 * _rows_of(block, self._columns)) > 0
 
-    def _holding_force(self, problem: Problem, u: list[Array]) -> Array:
-        return sum((problem.blocks[k].D.pull(u[k]) for k in self._holders), np.zeros(problem.size))
+    def _screening_gradient(self, problem: Problem, u: list[Array]) -> Array:
+        return sum((problem.blocks[k].D.adjoint(u[k]) for k in self._screening), np.zeros(problem.size))
 
 
 def _add_best(chosen: Array, score: Array, count: int) -> None:
