@@ -8,7 +8,7 @@ import numpy as np
 
 from . import inputs
 from .arrays import Array, read_only
-from .display import SHOWN, Displayed, Table
+from .display import SHOWN, Displayed, Table, plain_frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -143,7 +143,8 @@ class Solution(_Record):
         import pandas as pd
 
         table = pd.DataFrame(list(self._condition_rows()), columns=list(Condition._fields)).set_index("term")
-        return table.assign(multiplier=pd.Series({term: self.duals[term] for term in table.index}, dtype=object))
+        multipliers = pd.Series({term: self.duals[term] for term in table.index}, dtype=object)
+        return plain_frame(table.assign(multiplier=multipliers))
 
     def __reduce__(self) -> tuple[Any, ...]:
         constructor, parts = super().__reduce__()
