@@ -10,6 +10,7 @@ from scipy import sparse
 
 from . import inputs
 from .arrays import Array, Matrix, read_only
+from .spread import standard_deviations
 
 LARGEST_COPIED = 2**22  # entries; a larger dense A is borrowed, and watched for changes
 
@@ -25,9 +26,10 @@ class Data:
     columns: inputs.Labels
     fingerprint: Array | None = None
     forms: Mapping[str, inputs.Form] = field(default_factory=dict)
+    standardize: bool = False
 
     @classmethod
-    def checked(cls, A: Any, y: Any, sample_weight: Any, intercept: Any) -> "Data":
+    def checked(cls, A: Any, y: Any, sample_weight: Any, intercept: Any, standardize: Any = False) -> "Data":
         rows = columns = fingerprint = None
         if A is None:
             size = len(inputs.vector(y, "y", None))
@@ -72,6 +74,7 @@ class Data:
             columns,
             fingerprint,
             forms,
+            inputs.flag(standardize, "standardize"),
         )
 
     @property
@@ -86,6 +89,16 @@ class Data:
     def row_count(self) -> float:
         """The number of rows, each counted as often as its weight says."""
         return float(self.m if self.sample_weight is None else self.sample_weight.sum())
+
+    @cached_property
+    def deviations(self) -> Array:
+        """The weighted standard deviation of each column in these rows; 0 for a constant one."""
+        return read_only(standard_deviations(self.A, self.sample_weight))
+
+    @property
+    def column_scales(self) -> Array:
+        """The s for which penalties act on s∘x."""
+        return np.where(self.deviations > 0, self.deviations, 1.0) if self.standardize else np.ones(self.n)
 
     def with_y(self, y: Array) -> "Data":
         return self if y is self.y else replace(self, y=y)

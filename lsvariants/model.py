@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from . import inputs
 from .data import Data
 from .explain import statement
@@ -27,7 +29,8 @@ class Model:
 
     With `uncertainty`, the loss is its worst or its expected value over the perturbations of A.
     `A=None` is the identity. An integer `sample_weight` counts a row that many times. The
-    intercept is never penalised, constrained or perturbed.
+    intercept is never penalised, constrained or perturbed. With `standardize`, each penalty acts on
+    s∘x, for s the columns' standard deviations; x, constraints and radii stay in the units of A.
 
     >>> model = ls.Model(A, y, loss=ls.Huber(1.0), penalties=[ls.L1(5.0)], constraints=[ls.Nonnegative()])
     >>> sorted(model.parameters)
@@ -47,8 +50,10 @@ class Model:
         uncertainty: Uncertainty | None = None,
         sample_weight: Any = None,
         intercept: bool = False,
+        standardize: bool = False,
     ) -> None:
-        self._compose(Data.checked(A, y, sample_weight, intercept), loss, penalties, constraints, uncertainty)
+        data = Data.checked(A, y, sample_weight, intercept, standardize)
+        self._compose(data, loss, penalties, constraints, uncertainty)
         composition.warn_of_idle_terms(self.penalties, self.constraints, self.data)
 
     def _compose(self, data: Data, loss: Any, penalties: Any, constraints: Any, uncertainty: Any) -> None:
@@ -261,5 +266,5 @@ class Model:
     def __repr__(self) -> str:
         values = self.values()
         terms = [self.loss, *composition.listed(self.uncertainty), *self.penalties, *self.constraints]
-        extras = ["intercept"] * self.data.intercept + ["sample_weight"] * (self.data.sample_weight is not None)
+        extras = [name for name in ("intercept", "sample_weight", "standardize") if np.any(getattr(self.data, name))]
         return f"Model({self.data.m}×{self.data.n}: {', '.join([*(repr(t.given(values)) for t in terms), *extras])})"

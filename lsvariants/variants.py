@@ -1,6 +1,6 @@
 """The named problems. In the formulas w = Ax + intercept − y.
 
-Each also takes `penalties=`, `constraints=`, `sample_weight=` and `intercept=`, as `Model` does.
+Each also takes `penalties=`, `constraints=`, `sample_weight=`, `intercept=` and `standardize=`, as `Model` does.
 """
 
 from collections.abc import Callable

@@ -32,7 +32,10 @@ def _problem(formulation: Formulation, page: Page, tractable: bool = True) -> li
         if isinstance(term, FitBound):
             formulas.append(uncertainty.written_bound(loss, page, term.symbol("bound", page), tractable))
         elif term is not loss and term is not uncertainty:
-            formulas += term.written(page)
+            written = term.written(page)
+            if page.data.standardize and term.standardizable:
+                written = [formula.at(page.standardized_x()) for formula in written]
+            formulas += written
     return page.constraints + formulas
 
 
@@ -43,12 +46,13 @@ def latex(formulation: Formulation, values: Mapping[str, Any]) -> str:
     for tractable in (False, True) if uncertain else (True,):
         objective, constraints = split(_problem(formulation, page, tractable))
         variables = ", ".join(variable.latex for variable in page.variables)
-        rows += [r"\text{which is the same as} &"] * bool(rows)
+        if rows:
+            rows.append(r"\text{which is the same as} &")
         rows.append(rf"\underset{{{variables}}}{{\text{{minimize}}}} \quad & {objective.latex}")
         rows += _headed("subject to", [constraint.latex for constraint in constraints])
     numbers = [remark for remark in page.remarks if r"\text" not in remark]
     sentences = [remark for remark in page.remarks if remark not in numbers]
-    rows += _headed("where", [r", \quad ".join(numbers)] * bool(numbers) + sentences)
+    rows += _headed("where", [r", \quad ".join(numbers), *sentences] if numbers else sentences)
     return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
 
 
@@ -68,7 +72,7 @@ def code(formulation: Formulation, values: Mapping[str, Any]) -> Text:
         listed = f"constraints = [{', '.join(constraint.code for constraint in constraints)}]"
         stacked = "".join(["constraints = [\n", *(f"    {constraint.code},\n" for constraint in constraints), "]"])
         problem.append(listed if len(listed) <= WIDTH else stacked)
-    problem.append(f"problem = cp.Problem(cp.Minimize(objective){', constraints' * bool(constraints)})")
+    problem.append(f"problem = cp.Problem(cp.Minimize(objective){', constraints' if constraints else ''})")
     unset = [line.split(" = ")[0] for line in settings if "cp.Parameter(" in line]
     solve = "problem.solve(solver=cp.CLARABEL)"
     problem.append(f"# Set {', '.join(f'{name}.value' for name in unset)}, then call {solve}." if unset else solve)

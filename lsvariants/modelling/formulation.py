@@ -38,7 +38,7 @@ class Formulation:
             if isinstance(term, FitBound):
                 misfit = misfit_pieces(data, loss, uncertainty, as_norm=True)
                 term = term.changed(misfit=tuple(misfit), squared=isinstance(loss, SquaredLoss))
-            terms[term.label], groups[term.label] = term, term.pieces(data)
+            terms[term.label], groups[term.label] = term, term.standardized(term.pieces(data), data)
         return cls(data, groups, terms)
 
     @cached_property

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 
@@ -10,6 +10,10 @@ COMPARISON, SUM, PRODUCT, ATOM = range(4)  # how tightly a formula holds togethe
 
 _IN_MATH = {"\\": r"{\backslash}", "^": r"{\wedge}", "~": r"{\sim}", " ": r"\ ", "'": r"\text{'}", "`": r"\text{'}"}
 _IN_MATH |= {sign: "\\" + sign for sign in "_$%#&{}"} | {sign: "{" + sign + "}" for sign in "<>-"}
+
+# The variable x, in group 1. In LaTeX the other choices pass over names, words, the centre x̄ and commands.
+_X_IN_CODE = re.compile(r"(?<![\w.])(x)\b")
+_X_IN_LATEX = re.compile(r"\\(?:mathrm|text|operatorname|bar)\{(?:\\.|\{[^{}]*\}|[^{}\\])*\}|\\[a-zA-Z]+|(x)")
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,12 @@ class Formula:
 
     def within(self, binding: int) -> "Formula":
         return self if self.binding >= binding else Formula(f"({self.code})", f"({self.latex})")
+
+    def at(self, x: "Formula") -> "Formula":
+        """This formula with another in the place of x."""
+        x = x.within(ATOM)
+        code = _X_IN_CODE.sub(lambda _: x.code, self.code)
+        return replace(self, code=code, latex=_X_IN_LATEX.sub(lambda m: x.latex if m[1] else m[0], self.latex))
 
     def __add__(self, other: "Formula") -> "Formula":
         if ZERO in (self, other):

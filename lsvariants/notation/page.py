@@ -67,7 +67,8 @@ class Page:
     def variable(self, name: str, symbol: str | None = None) -> Formula:
         """x, the intercept, or a scalar of a term's own."""
         formula = X if name == "x" else self.define(name, "cp.Variable()", symbol)
-        self.variables += [formula] * (formula not in self.variables)
+        if formula not in self.variables:
+            self.variables.append(formula)
         return formula
 
     def parameter(self, name: str, keyword: str | None = None, form: Form | None = None) -> Formula:
@@ -153,6 +154,23 @@ class Page:
         if weights is None:
             return self.define("m", "len(y)")
         return self.define("m", f"{weights.code}.sum()", rf"(\mathbf{{1}}^\top {weights.latex})")
+
+    def standardized_x(self) -> Formula:
+        """s∘x, for s the standard deviations of the columns."""
+        data, weights = self.data, self.sample_weight()
+        if sparse.issparse(data.A):  # a short formula would make it dense or lose digits
+            code = f"np.array({data.column_scales.tolist()})"
+        else:
+            code = "A.std(axis=0)"
+            if weights is not None:
+                mean = self.define("column_mean", f"np.average(A, axis=0, weights={weights.code})")
+                code = f"np.average((A - {mean.code}) ** 2, axis=0, weights={weights.code}) ** 0.5"
+            if constant := np.flatnonzero(data.deviations == 0).tolist():
+                code = f"np.where(np.isin(range({data.n}), {constant}), 1, {code})"
+        scales = self.define("column_std", code, r"\hat{\sigma}", is_vector=True)
+        meaning = rf"{scales.latex} \text{{ the standard deviations of the columns}}"
+        self.remark(rf"\tilde{{x}} = {(scales * X).latex}, \text{{ with }} {meaning}")
+        return Formula((scales * X).code, r"\tilde{x}")
 
     def residual(self, matrix: Formula | None = None) -> Formula:
         """Ax + intercept − y, or the same under another matrix."""

@@ -54,6 +54,7 @@ class Term:
 
     name: str | None = field(default=None, kw_only=True)
     forms = cast(Mapping[str, inputs.Form], {})  # how each field was given
+    standardizable = False  # whether `standardize=True` makes it a function of s∘x
 
     def __init_subclass__(cls) -> None:
         # A parent's notation does not describe new pieces.
@@ -82,6 +83,12 @@ class Term:
 
     def pieces(self, data: Data) -> list[Piece]:
         raise NotImplementedError
+
+    def standardized(self, pieces: list[Piece], data: Data) -> list[Piece]:
+        """Its pieces as a model of this data has them. A term states them for x, and the model substitutes s∘x."""
+        if not (data.standardize and self.standardizable):
+            return pieces
+        return [piece.of_scaled_x(data.column_scales) for piece in pieces]
 
     def has_rows(self) -> bool:
         """Whether the rows of its one piece mean something to the user, who then gets a dual for each."""

@@ -90,16 +90,13 @@ class _WithoutStrength(Term):
             raise TypeError(f"penalty must be a penalty such as ls.L1(), not {self.penalty!r}")
 
     def aligned(self, data: Data) -> Self:
-        return self.changed(penalty=self.penalty.aligned(data))
+        return self.changed(penalty=self.penalty.aligned(data), standardizable=self.penalty.standardizable)
 
     def parameters(self) -> dict[str, ParameterSpec]:
         return {**super().parameters(), **dict(list(self.penalty.parameters().items())[1:])}
 
     def given(self, values: Any) -> Self:
         return super().given(values).changed(penalty=self.penalty.given(values))
-
-    def measure(self, data: Data) -> list[Piece]:
-        return self.penalty.scaled_pieces(data, 1.0)
 
 
 @term
@@ -115,7 +112,7 @@ class Unscaled(_WithoutStrength):
         return self.name or self.penalty.label
 
     def pieces(self, data: Data) -> list[Piece]:
-        return self.measure(data)
+        return self.penalty.scaled_pieces(data, 1.0)
 
     def written(self, page: Page) -> list[Formula]:
         return self.penalty.written_unscaled(page)
@@ -136,6 +133,12 @@ class Budget(_WithoutStrength, Bound):
 
     def specs(self) -> dict[str, ParameterSpec]:
         return {"budget": ParameterSpec(Role.BOUND, self.budget)}
+
+    def measure(self, data: Data) -> list[Piece]:
+        return self.standardized(self.penalty.scaled_pieces(data, 1.0), data)
+
+    def pieces(self, data: Data) -> list[Piece]:
+        return bounded(self.penalty.scaled_pieces(data, 1.0), self.level, self.label)
 
     def written(self, page: Page) -> list[Formula]:
         size, constraints = split(self.penalty.written_unscaled(page))

@@ -23,6 +23,7 @@ class Penalty(Term):
 
     gamma: float | None = None
     weights_keyword = "weights"  # the named variants say penalty_weights
+    standardizable = True
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -31,6 +32,10 @@ class Penalty(Term):
 
     def specs(self) -> dict[str, ParameterSpec]:
         return {"gamma": ParameterSpec(Role.STRENGTH, self.gamma)}
+
+    def unstandardized(self) -> Self:
+        """This penalty on x itself in any model, to stand for a radius or a norm ball in the user's units."""
+        return self.changed(standardizable=False)
 
     def scaled_pieces(self, data: Data, strength: Any) -> list[Piece]:
         raise NotImplementedError

@@ -39,6 +39,14 @@ class Affine:
     def constant(cls, quantity: Any) -> "Affine":
         return cls(1, {}, Derived("constant", np.negative, (quantity,)))
 
+    def of_scaled_x(self, scales: Array) -> "Affine":
+        """The same map of scales∘x."""
+        if (part := self.parts.get("x")) is None:
+            return self
+        diagonal = sparse.diags_array(scales, format="csr")
+        scaled = part * diagonal if isinstance(part, float) else part @ diagonal
+        return replace(self, parts={**self.parts, "x": scaled})
+
     def offset_at(self, values: Values) -> Array:
         return evaluate(self.offset, values) + np.zeros(self.rows)
 
@@ -68,6 +76,11 @@ class Piece:
         if not isinstance(self.function, Epigraph):
             return None
         return next((name for name in self.epigraph_rows[-1].parts if name != "x"), None)
+
+    def of_scaled_x(self, scales: Array) -> "Piece":
+        """The same function of scales∘x."""
+        argument, *epigraph_rows = (row.of_scaled_x(scales) for row in (self.argument, *self.epigraph_rows))
+        return replace(self, argument=argument, epigraph_rows=tuple(epigraph_rows))
 
     def at_most(self, level: Affine) -> "Piece":
         return replace(self, function=Epigraph(self.function), epigraph_rows=(*self.epigraph_rows, level))
