@@ -1,6 +1,6 @@
 """Compare solvers on the same problems."""
 
-from .contest import compare
+from .benchmark import compare
 from .result import Comparison
 from .suite import problem_suite
 

@@ -10,7 +10,8 @@ import pytest
 import scs
 
 import lsvariants as ls
-from lsvariants.comparison import contest, contestants, judging, running
+from lsvariants import progress
+from lsvariants.comparison import contestants, reference, running
 
 OPEN_SOURCE = ["CLARABEL", "SCS", "OSQP", "HIGHS", "PIQP", "QOCO", "ECOS", "DAQP"]
 INSTALLED = [solver for solver in OPEN_SOURCE if solver in cp.installed_solvers()]
@@ -95,9 +96,9 @@ def test_runs_are_interleaved_after_a_warm_up_that_does_not_count(monkeypatch):
 
 def test_our_own_work_does_not_grow_with_the_repeats(monkeypatch):
     calls = []
-    solve, measure = ls.Model.solve, judging.Referee.measure
+    solve, measure = ls.Model.solve, reference.ReferenceSolution.measure
     monkeypatch.setattr(ls.Model, "solve", lambda *a, **k: calls.append("certify") or solve(*a, **k))
-    monkeypatch.setattr(judging.Referee, "measure", lambda *a: calls.append("measure") or measure(*a))
+    monkeypatch.setattr(reference.ReferenceSolution, "measure", lambda *a: calls.append("measure") or measure(*a))
     compare(solvers=["CLARABEL", "SCS"], repeats=4)
     assert calls == ["certify", "measure", "measure"]
 
@@ -211,9 +212,9 @@ def test_the_result_records_its_setting_and_pickles():
 
 @pytest.mark.parametrize("shown", [True, False])
 def test_the_progress_bar(shown, monkeypatch, capsys):
-    monkeypatch.setattr(contest, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
     compare(solvers="SCS", repeats=4, progress=shown)
-    assert ("0/5" in capsys.readouterr().err) == shown
+    assert ("1/5" in capsys.readouterr().err) == shown
 
 
 @pytest.mark.parametrize(

@@ -10,14 +10,14 @@ import numpy as np
 from .. import inputs
 from ..errors import InfeasibleError, UnboundedError
 from ..model import Model
+from ..progress import progress_bar
 from .contestants import Contestant, contestants
 from .environment import hardware, versions
-from .judging import ERRORS, Referee, referees
+from .reference import ERRORS, ReferenceSolution, reference_solutions
 from .result import Comparison
 from .running import ANSWERED, CONVERGED, TIME_LIMIT, UNSUITABLE, Job, Run, run_once
 
 ACCURACY = 1e-6  # the bar when no tolerance is given; `Model.solve` certifies to the same
-QUIET_SECONDS = 0.5  # a comparison that is over sooner shows no progress bar
 TIMES = ("compile_time", "solve_time", "total_time")
 
 
@@ -53,50 +53,50 @@ def compare(
     1  loose  optimal    True
     """
     import pandas as pd
-    from tqdm import tqdm
 
     tolerances = _tolerances(tolerance)
     accuracy, time_limit = _positive(accuracy, "accuracy"), _positive(time_limit, "time_limit")
     iteration_limit = None if iteration_limit is None else inputs.count(iteration_limit, "iteration_limit")
     repeats, sweep = inputs.count(repeats, "repeats"), inputs.flag(sweep, "sweep")
-    field = contestants(solvers, tolerances, iteration_limit, time_limit, sweep)
+    entered = contestants(solvers, tolerances, iteration_limit, time_limit, sweep)
     jobs = _jobs(_named(models), parameters, inputs.count(points, "points") if sweep else None)
-    total = len(jobs) * len(field) * (1 + repeats)
+    total = len(jobs) * len(entered) * (1 + repeats)
     inputs.refuse_huge(total, 10, "the record of this comparison's runs")
-    bars = {each: accuracy or each.tolerance or ACCURACY for each in field}
+    accuracies = {each: accuracy or each.tolerance or ACCURACY for each in entered}
     rows: list[dict[str, Any]] = []
     log: list[dict[str, Any]] = []
-    hidden = not inputs.flag(progress, "progress")
-    with tqdm(total=total, desc="compare", unit="run", delay=QUIET_SECONDS, leave=False, disable=hidden) as bar:
+    with progress_bar(None, "compare", "run", inputs.flag(progress, "progress"), total) as bar:
         for name, job in jobs.items():
-            judges = referees(job, float(np.clip(min(bars.values()) / 10, 1e-12, ACCURACY)))
-            runs: dict[Contestant, list[Run]] = {each: [] for each in field}
-            for lap, each in _schedule(field, repeats):
+            references = reference_solutions(job, float(np.clip(min(accuracies.values()) / 10, 1e-12, ACCURACY)))
+            runs: dict[Contestant, list[Run]] = {each: [] for each in entered}
+            for lap, each in _schedule(entered, repeats):
                 if _is_worth_running(runs[each]):
                     runs[each].append(run := run_once(job, each, iteration_limit, time_limit))
                     log.append({"problem": name, "contestant": each.label, "round": lap} | _facts(run))
                 bar.update()
-            about = {"m": job.model.data.m, "n": job.model.data.n, "points": len(judges)}
-            rows += [{"problem": name} | _row(each, runs[each], judges, bars[each]) | about for each in field]
+            about = {"m": job.model.data.m, "n": job.model.data.n, "points": len(references)}
+            rows += [
+                {"problem": name} | _row(each, runs[each], references, accuracies[each]) | about for each in entered
+            ]
     settings = {
         "repeats": repeats,
         "time_limit": time_limit,
         "iteration_limit": iteration_limit,
         "sweep": sweep,
-        "contestants": {each.label: {"solver": each.solver, "options": dict(each.options)} for each in field},
+        "contestants": {each.label: {"solver": each.solver, "options": dict(each.options)} for each in entered},
     }
     return Comparison(
         pd.DataFrame(rows).astype({"iterations": "Int64", "support_right": "boolean", "tolerance": float}),
         pd.DataFrame(log).astype({"iterations": "Int64"}),
         settings,
-        versions(each.solver for each in field),
+        versions(each.solver for each in entered),
         hardware(),
     )
 
 
-def _schedule(field: Sequence[Contestant], repeats: int) -> list[tuple[int, Contestant]]:
+def _schedule(entered: Sequence[Contestant], repeats: int) -> list[tuple[int, Contestant]]:
     """Round 0 is the warm-up. Each round starts one contestant later, so that none is always first."""
-    return [(lap, field[(lap + k) % len(field)]) for lap in range(1 + repeats) for k in range(len(field))]
+    return [(lap, entered[(lap + k) % len(entered)]) for lap in range(1 + repeats) for k in range(len(entered))]
 
 
 def _is_worth_running(earlier: Sequence[Run]) -> bool:
@@ -111,17 +111,19 @@ def _facts(run: Run) -> dict[str, Any]:
     return {"status": run.status, "iterations": run.iterations} | dict(zip(TIMES, times, strict=True))
 
 
-def _row(contestant: Contestant, runs: Sequence[Run], judges: Sequence[Referee], accuracy: float) -> dict[str, Any]:
+def _row(
+    contestant: Contestant, runs: Sequence[Run], references: Sequence[ReferenceSolution], accuracy: float
+) -> dict[str, Any]:
     last, timed = runs[-1], [_facts(run) for run in runs[1:] or runs]
     times = {name: [nan if last.status == UNSUITABLE else each[name] for each in timed] for name in TIMES}
-    measured = [judge.measure(*answer) for judge, answer in zip(judges, last.answers, strict=False)]
+    measured = [reference.measure(*answer) for reference, answer in zip(references, last.answers, strict=False)]
     worst = {name: float(np.max([each[name] for each in measured] or nan)) for name in (*ERRORS, "least_error")}
     supports = [each["support_right"] for each in measured]
-    failure = next((judge.failure for judge in judges if judge.failure), None)
+    failure = next((reference.failure for reference in references if reference.failure), None)
     # A solver is blamed only for what the uncertainty of our own solution cannot explain.
     wrong = worst["least_error"] > accuracy or isinstance(failure, InfeasibleError | UnboundedError)
     missed = last.status == cp.OPTIMAL and wrong
-    sure = max(judge.uncertainty for judge in judges) <= max(accuracy, ACCURACY)
+    sure = max(reference.uncertainty for reference in references) <= max(accuracy, ACCURACY)
     reasons = [last.reason]
     if missed:
         error = "" if failure else f" with an error of {worst['optimality']:.2e}, above {accuracy:g}"

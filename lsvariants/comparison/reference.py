@@ -1,4 +1,4 @@
-"""Measure a solver's raw answer against our certified solution, in terms that are free of units.
+"""Measure a solver's raw answer against a reference solution, in terms that are free of units.
 
 The certificate puts the optimum within `uncertainty` of the certified objective. So the distance of
 any other objective from that one, plus the uncertainty, bounds its distance from the optimum.
@@ -27,7 +27,7 @@ ERRORS = ("optimality", "violation", "objective_error", "x_error")
 NEGLIGIBLE = 1e-6  # a coefficient whose effect is below this share of the largest counts as zero
 
 
-def referees(job: Job, tolerance: float) -> list["Referee"]:
+def reference_solutions(job: Job, tolerance: float) -> list["ReferenceSolution"]:
     """One for each point of the job."""
     points, formulation = job.points(), job.model.formulation
     fits: Any = None
@@ -36,7 +36,7 @@ def referees(job: Job, tolerance: float) -> list["Referee"]:
             fits = job.sweep(job.at(points[0]), tolerance=tolerance)
     fits = fits or [_certified(job, values, tolerance) for values in points]
     norms = _column_norms(formulation.data)
-    return [Referee(formulation, values, fit, norms) for values, fit in zip(points, fits, strict=True)]
+    return [ReferenceSolution(formulation, values, fit, norms) for values, fit in zip(points, fits, strict=True)]
 
 
 def _certified(job: Job, values: Values, tolerance: float) -> Solution | SolveError:
@@ -56,8 +56,8 @@ def _column_norms(data: Data) -> Array:
     return np.where(norms > 0, norms, np.median(norms[norms > 0]) if norms.any() else 1.0)
 
 
-class Referee:
-    """The judge of one problem. Without a certified solution it can measure only the violation."""
+class ReferenceSolution:
+    """Our certified solution of one problem. Where there is none, it can measure only the violation."""
 
     def __init__(self, formulation: Formulation, values: Values, fit: Solution | SolveError, norms: Array) -> None:
         self.formulation, self.values, self.norms = formulation, values, norms

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.optimize import nnls
 
 import lsvariants as ls
-from lsvariants.comparison.judging import referees
+from lsvariants.comparison.reference import reference_solutions
 from lsvariants.comparison.running import Job
 
 rng = np.random.default_rng(1)
@@ -17,8 +17,8 @@ y = A @ [1.5, 1.5, 0, 0, -1, -1, 0, 2] + 0.3 * rng.standard_normal(30)
 
 
 def measure(model, x, intercept=0.0):
-    [referee] = referees(Job(model, model.workspace.parameters.complete({}), {}), 1e-9)
-    return referee.measure(np.array(x, dtype=float), intercept)
+    [reference] = reference_solutions(Job(model, model.workspace.parameters.complete({}), {}), 1e-9)
+    return reference.measure(np.array(x, dtype=float), intercept)
 
 
 def table(model, solvers="CLARABEL", **keywords):
