@@ -51,3 +51,13 @@ def read_only(array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def stacked_rows(parts: list[Matrix], size: int) -> sparse.csr_array:
+    return sparse.vstack([sparse.csr_array((0, size)), *map(sparse.csr_array, parts)], format="csr")
+
+
+def picked(entries: Array, size: int, coefficients: Array | float = 1.0) -> sparse.csr_array:
+    """The matrix that takes these entries of a vector and multiplies them."""
+    values = coefficients * np.ones(len(entries))
+    return sparse.csr_array((values, entries, np.arange(len(entries) + 1)), (len(entries), size))

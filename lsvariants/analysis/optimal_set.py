@@ -7,13 +7,13 @@ from scipy import sparse
 
 from ..arrays import Array, Matrix
 from ..functions import Nonpositive, Zero
+from ..functions.contact import joined
 from ..modelling.formulation import Formulation
 from ..solving.engine import Engine, Run, Settings
 from ..solving.paths.sweep import solve_point
 from ..solving.problem import Block
 from ..solving.report import solutions
 from ..terms.pieces import Affine, Piece, Values
-from .contact import contact, joined
 from .subspaces import null_space, significant
 
 
@@ -33,7 +33,7 @@ class OptimalSet:
         for block, z, u in zip(problem.blocks, point.z, point.u, strict=True):
             if not np.any(block.weight):
                 continue
-            if (found := contact(block.function, z, u, block.weight, noise)) is None:
+            if (found := block.function.contact(z, u, block.weight, noise)) is None:
                 self.others.append((block, z, u))
             else:
                 contacts.append(found.after(block.D.matrix))

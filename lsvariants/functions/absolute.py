@@ -6,12 +6,17 @@ import cvxpy as cp
 import numpy as np
 
 from ..arrays import TINY, Array, Weight, at, largest
-from .base import Crossings, Face, Function, crossings, weighted
+from ..notation import Formula, Page, fill
+from ..notation.formula import PRODUCT
+from .base import Activity, Crossings, Face, Function, crossings, weighted
+from .contact import Contact, by_row
 
 
 class Absolute(Function):
-    separable = True
-    kinked_at_zero = True
+    """‖z‖₁."""
+
+    norm_order, linear_beyond = 1, 0.0
+    separable = kinked_at_zero = is_even = is_polyhedral = True
 
     def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:
         return weight @ cp.abs(z) if getattr(weight, "ndim", 0) else weighted(weight, cp.norm1(z))
@@ -28,18 +33,25 @@ class Absolute(Function):
     def sublevel_radius(self, value: float, weight: Weight, rows: int) -> Weight:
         return value / weight
 
-    def clipped(self, c: Array, weight: Weight, far: float) -> tuple[Array, Weight]:
-        # A distant kink only adds a constant, and a heavy weight is already an exact penalty.
-        return np.clip(c, -far, far), np.minimum(weight, far)
-
     def locate(self, z: Array, u: Array, weight: Weight, rho: float) -> Face:
         trial = rho * z + u
         signs = np.sign(trial) * (np.abs(trial) > weight)
         return _Signs(z, u, weight + np.zeros(len(z)), signs)
 
+    def contact(self, z: Array, u: Array, weight: Weight, noise: float) -> Contact:
+        return by_row(z, np.abs(u) < weight * (1 - noise), np.sign(u * weight))
+
+    def activity(self, z: Array, weight: Weight, small: Array) -> Activity | None:
+        return "zero", (np.abs(z) <= small) & (np.asarray(weight) > 0)
+
+    def written(self, z: Formula, weights: Formula, page: Page) -> Formula:
+        if weights.is_vector:
+            return fill("#1 @ cp.abs(#2)", r"{#1}^\top |#2|", weights, z, binding=PRODUCT)
+        return fill("cp.norm1(#1)", r"\|#1\|_1", z)
+
 
 class SignedFace(Face):
-    """The `free` rows keep their signs. The others are pinned at zero, with multipliers between ±slopes."""
+    """The `free` rows keep their signs. The others are active, at zero, with multipliers between ±slopes."""
 
     signs: Array
     free: Array
@@ -62,7 +74,7 @@ class SignedFace(Face):
 
 
 class _Signs(SignedFace):
-    """A row of weight zero is idle: neither free nor pinned."""
+    """A row of weight zero is idle: neither free nor active."""
 
     def __init__(self, z: Array, u: Array, weight: Array, signs: Array, like: "_Signs | None" = None) -> None:
         self.slopes, self.signs = weight, signs

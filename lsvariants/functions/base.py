@@ -1,10 +1,11 @@
 """What a function φ must state, and what a face of it is.
 
-The optimality conditions of  minimise Σ weight·φ(z), z = Dx − c  are  Σ Dᵀu = 0, u ∈ weight·∂φ(z).
+The KKT conditions of  minimise Σ weight·φ(z), z = Dx − c  are  Σ Dᵀu = 0, u ∈ weight·∂φ(z).
 The pairs (z, u) that meet the second condition fall into smooth faces. For |z| there are three:
 z < 0 with u = −weight, z = 0 with u free between ±weight, and z > 0 with u = weight.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from math import inf
 from typing import Any, TypeAlias
@@ -13,15 +14,19 @@ import cvxpy as cp
 import numpy as np
 
 from ..arrays import NO_ROWS, TINY, Array, Weight, at
+from ..notation import Formula, Page
+from .contact import Contact
 from .curvature import Curvature
 
 # Which limits of a face a step would cross, and at what fraction of the step.
 Crossings: TypeAlias = tuple[Array, Array]
 NO_CROSSINGS: Crossings = (NO_ROWS, np.zeros(0))
+# What is special about some rows or groups at a solution, in a few words, and a mask of those.
+Activity: TypeAlias = tuple[str, Array]
 
 
 def crossings(margin: Array, rate: Array, labels: Array | None = None) -> Crossings:
-    """The margins that `margin + t·rate` takes below zero before t = 1."""
+    """The ratio test: the margins that `margin + t·rate` takes below zero before t = 1."""
     crossed = (margin + rate < 0).nonzero()[0]
     if not crossed.size:
         return NO_CROSSINGS
@@ -29,22 +34,20 @@ def crossings(margin: Array, rate: Array, labels: Array | None = None) -> Crossi
     return crossed if labels is None else labels[crossed], start / np.maximum(-rate[crossed], start + TINY)
 
 
-class Face:
+class Face(ABC):
     """A pair (z, u) with u ∈ weight·∂φ(z), and how the two may move while they stay on one face.
 
-    To first order  du = curvature·dz + (any multipliers on the pinned rows) + (any multiple of
-    normal), where dz is zero on the pinned rows and orthogonal to the normal.
-    This base class is the face of a function that is switched off: z is free and u = 0.
+    To first order  du = curvature·dz + (any multipliers on the active rows) + (any multiple of
+    normal), where dz is zero on the active rows and orthogonal to the normal.
     """
 
-    active: Array = NO_ROWS
-    tied: Array | None = None  # if set, the pinned rows move together, with these signs
+    z: Array
+    u: Array
+    active: Array = NO_ROWS  # the rows that sit on a kink or a bound
+    tied: Array | None = None  # if set, the active rows move together, with these signs
     normal: Array | None = None
     curvature: Curvature | None = None
     is_nonlinear = False  # whether the first-order description is only approximate
-
-    def __init__(self, z: Array, u: Array) -> None:
-        self.z, self.u = z, u
 
     def blocking(self, dz: Array, slack: Weight) -> Crossings:
         """Where z + dz runs more than `slack` past a kink or a bound."""
@@ -54,31 +57,50 @@ class Face:
         """Where u + du leaves the subdifferential, while the weight grows by the share `growth`."""
         return NO_CROSSINGS
 
+    @abstractmethod
     def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: float = 0.0) -> "Face":
-        """The face after a step, given the crossings of `hits` and `releases` to act on."""
-        return Face(self.z + dz, self.u)
+        """The face after a step, given the crossings of `blocking` and `dropping` to act on."""
 
 
-class Function:
-    """A convex function that is least at z = 0, or the indicator of a set."""
+class Function(ABC):
+    """A convex function φ, or the indicator of a set. The class attributes are its traits."""
 
-    degree = 1  # φ(tz) = t^degree · φ(z)
+    degree = 1  # φ(tz) = t^degree · φ(z), if any thresholds of its own grow by t too
+    norm_order: float | None = None  # p, if φ is the p-norm
     is_constraint = False
+    is_linear_constraint = False  # a solver takes it as it stands, and its dual is u
+    is_even = False  # depends only on the magnitudes |z_i|
+    is_nonnegative = True  # φ ≥ φ(0) = 0
+    is_exact = True  # has a conjugate and faces, so it can be certified and polished
+    is_polyhedral = False  # has no curvature on any face
+    is_quadratic = False  # its gradient is weight·z
     separable = False  # a sum over the rows, each of which may have a weight and a scale of its own
     rotation_invariant = False  # depends on ‖z‖₂ only, so a tall D may be replaced by its R factor
     kinked_at_zero = False  # has a kink or a bound wherever a row is zero
     uses_few_rows = False  # only a few rows have a multiplier
     epigraph_rows = 0  # how many scalar arguments follow z, as its last rows
-    is_exact = True  # has a conjugate and faces, so it can be certified and polished
 
     @property
     def is_row_by_row(self) -> bool:
         """Whether the rows are independent, with no scalar argument to couple them."""
         return self.separable and not self.epigraph_rows
 
+    @property
+    def linear_beyond(self) -> float:
+        """The |z_i| past which the slope in row i no longer changes."""
+        return inf
+
+    @abstractmethod
     def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:
         """weight·φ(z) in CVXPY: an expression, or a constraint for an indicator."""
-        raise NotImplementedError
+
+    @abstractmethod
+    def nearest_multiplier(self, u: Array, weight: Weight) -> Array:
+        """A point near u at which the conjugate of weight·φ is finite."""
+
+    @abstractmethod
+    def locate(self, z: Array, u: Array, weight: Weight, rho: float) -> Face:
+        """The face of the augmented Lagrangian's proximal point: a change of 1 in z counts as ρ in u."""
 
     def value(self, z: Array, weight: Weight) -> float:
         """weight·φ(z) in NumPy. An indicator counts 0 here and reports a `violation`."""
@@ -88,12 +110,8 @@ class Function:
         """How far z is outside the domain, relative to the `size` of its rows."""
         return 0.0
 
-    def nearest_multiplier(self, u: Array, weight: Weight) -> Array:
-        """A point near u at which the conjugate of weight·φ is finite."""
-        raise NotImplementedError
-
     def gap(self, z: Array, u: Array, weight: Weight) -> float:
-        """f(z) + f*(u) − uᵀz for f = weight·φ: zero just when u ∈ ∂f(z). This is a norm's, with f* = 0."""
+        """The Fenchel–Young gap f(z) + f*(u) − uᵀz of f = weight·φ. This is a norm's, with f* = 0."""
         return self.value(z, weight) - float(u.dot(z))
 
     def dual_norm(self, u: Array, weight: Weight) -> float:
@@ -104,9 +122,17 @@ class Function:
         """Radii r with ‖z / r‖₂ ≤ 1 wherever weight·φ(z) ≤ value."""
         return inf
 
-    def locate(self, z: Array, u: Array, weight: Weight, rho: float) -> Face:
-        """The face nearest to (z, u), where a change of 1 in z counts as `stiffness` in u."""
-        raise NotImplementedError
+    def contact(self, z: Array, u: Array, weight: Weight, noise: float) -> Contact | None:
+        """Where else u is a subgradient; None if that is no known polyhedron. `noise` is the relative error of u."""
+        return None
+
+    def activity(self, z: Array, weight: Weight, small: Array) -> Activity | None:
+        """For `Solution.conditions`, with entries up to `small` counted as zero; None where φ is smooth."""
+        return None
+
+    def written(self, z: Formula, weights: Formula, page: Page) -> Formula | None:
+        """φ(z) for `latex` and `code`, with 1 or a vector of `weights`. With None it is read off `expression`."""
+        return None
 
     def rescaled(self, weight: Weight, unit: Weight, value_unit: float) -> tuple["Function", Weight]:
         """The function and weight that give this one's value/value_unit from z/unit."""
@@ -118,8 +144,13 @@ class Function:
         return float(size**self.degree * (weight.mean() if isinstance(weight, np.ndarray) else weight))
 
     def clipped(self, c: Array, weight: Weight, far: float) -> tuple[Array, Weight]:
-        """An offset and a weight of moderate size that leave a moderate solution unchanged."""
-        return c, weight
+        """An offset and a weight of moderate size that leave a moderate solution unchanged.
+
+        A distant kink only adds a constant, and a heavy norm is already an exact penalty.
+        """
+        if self.linear_beyond < inf:
+            c = np.clip(c, -far - self.linear_beyond, far + self.linear_beyond)
+        return c, np.minimum(weight, far) if self.degree == 1 and self.is_nonnegative else weight
 
     def settings(self, convert: Callable[[Any], Any]) -> "Function":
         """This function with each setting of its own, such as a threshold, converted."""

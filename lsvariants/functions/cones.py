@@ -3,15 +3,16 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..arrays import Array, Weight, at, largest
-from .base import Crossings, Face, Function, crossings
+from .base import Activity, Crossings, Face, Function, crossings
+from .contact import Contact, by_row, fixing
 
 
 class _LinearConstraint(Function):
     degree = 0
-    is_constraint = True
-    separable = True
+    is_constraint = is_linear_constraint = is_polyhedral = separable = True
 
     def gap(self, z: Array, u: Array, weight: Weight) -> float:
         # Magnitudes, so that a violated row cannot cancel a slack one.
@@ -22,6 +23,8 @@ class _LinearConstraint(Function):
 
 
 class Nonpositive(_LinearConstraint):
+    """The constraint z ≤ 0."""
+
     kinked_at_zero = True
 
     def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:
@@ -39,8 +42,16 @@ class Nonpositive(_LinearConstraint):
     def locate(self, z: Array, u: Array, weight: Weight, rho: float) -> Face:
         return _Active(z, u, rho * z + u >= 0)
 
+    def contact(self, z: Array, u: Array, weight: Weight, noise: float) -> Contact:
+        return by_row(z, u > noise * u.max(initial=1.0), -np.ones(len(z)))
+
+    def activity(self, z: Array, weight: Weight, small: Array) -> Activity | None:
+        return "tight", z >= -small
+
 
 class Zero(_LinearConstraint):
+    """The constraint z = 0."""
+
     def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:
         return z == 0
 
@@ -53,9 +64,12 @@ class Zero(_LinearConstraint):
     def locate(self, z: Array, u: Array, weight: Weight, rho: float) -> Face:
         return _Origin(u)
 
+    def contact(self, z: Array, u: Array, weight: Weight, noise: float) -> Contact:
+        return fixing(sparse.eye_array(len(z), format="csr"))
+
 
 class _Active(Face):
-    """The active rows are pinned at zero; the others have no multiplier."""
+    """The active rows are at zero; the others have no multiplier."""
 
     def __init__(self, z: Array, u: Array, is_active: Array) -> None:
         self.is_active, self.active, self.free = is_active, is_active.nonzero()[0], (~is_active).nonzero()[0]

@@ -8,21 +8,27 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..arrays import TINY, Array, Weight, at
 from .base import Crossings, Face, Function, crossings
+from .contact import Contact, fixing, joined
 
-FAINT = 1e-12
+FAINT = 1e-12  # a multiplier that is positive and no more
+STEEPEST_FALL = 1e-3  # of a curved bound's multiplier in one step, so that some curvature is left
 BODY = slice(None, -1)
 
 
 class Epigraph(Function):
+    """The constraint weight·inner(z) ≤ t, with t as the last row."""
+
     is_constraint = True
 
     def __init__(self, inner: Function) -> None:
         self.inner, self.epigraph_rows, self.degree = inner, inner.epigraph_rows + 1, inner.degree
         self.separable, self.rotation_invariant = inner.separable, inner.rotation_invariant
         self.kinked_at_zero, self.is_exact = inner.kinked_at_zero, inner.is_exact
+        self.is_polyhedral = inner.is_polyhedral
 
     def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:
         return self.inner.expression(weight, z, *epigraph_rows[:-1]) <= epigraph_rows[-1]
@@ -35,7 +41,7 @@ class Epigraph(Function):
 
     def nearest_multiplier(self, u: Array, weight: Weight) -> Array:
         multiplier = max(-u[-1], 0.0)
-        return _joined(self.inner.nearest_multiplier(u[BODY], multiplier * weight), -multiplier)
+        return _appended(self.inner.nearest_multiplier(u[BODY], multiplier * weight), -multiplier)
 
     def gap(self, z: Array, u: Array, weight: Weight) -> float:
         multiplier, slack = -u[-1], z[-1] - self.inner.value(z[BODY], weight)
@@ -46,7 +52,7 @@ class Epigraph(Function):
         return self if inner is self.inner else Epigraph(inner), weight
 
     def clipped(self, c: Array, weight: Weight, far: float) -> tuple[Array, Weight]:
-        return _joined(c[BODY], max(c[-1], -self.inner.value(np.abs(c[BODY]) + far, weight))), weight
+        return _appended(c[BODY], max(c[-1], -self.inner.value(np.abs(c[BODY]) + far, weight))), weight
 
     def settings(self, convert: Callable[[Any], Any]) -> Function:
         inner = self.inner.settings(convert)
@@ -56,7 +62,7 @@ class Epigraph(Function):
         return Epigraph(self.inner.on_rows(rows[BODY]))
 
     def shared(self, score: Array) -> Array:
-        return _joined(self.inner.shared(score[BODY]), 0.0)
+        return _appended(self.inner.shared(score[BODY]), 0.0)
 
     def locate(self, z: Array, u: Array, weight: Weight, rho: float) -> Face:
         if -u[-1] < rho * (z[-1] - self.inner.value(z[BODY], weight)):
@@ -65,6 +71,14 @@ class Epigraph(Function):
             return _just_met(self.inner, weight, z[BODY])
         body = self.inner.nearest_multiplier(u[BODY], -u[-1] * weight)
         return _Boundary(self.inner, weight, self.inner.locate(z[BODY], body, -u[-1] * weight, rho), -u[-1])
+
+    def contact(self, z: Array, u: Array, weight: Weight, noise: float) -> Contact | None:
+        # With a multiplier the bound stays met, and the bounded function is linear where it is in contact.
+        inner = self.inner.contact(z[BODY], u[BODY], -u[-1] * weight, noise) if -u[-1] > noise else None
+        if inner is None:
+            return None
+        body = sparse.eye_array(len(z) - 1, len(z), format="csr")
+        return joined([inner.after(body), fixing(u[None] / np.abs(u).max())], len(z))
 
 
 def _just_met(function: Function, weight: Weight, z: Array) -> Face:
@@ -80,7 +94,7 @@ def _just_met(function: Function, weight: Weight, z: Array) -> Face:
     return _Boundary(function, weight, inner, multiplier)
 
 
-def _joined(body: Array, epigraph_row: float) -> Array:
+def _appended(body: Array, epigraph_row: float) -> Array:
     joined = np.empty(len(body) + 1)
     joined[BODY], joined[-1] = body, epigraph_row
     return joined
@@ -102,11 +116,11 @@ class _Interior(Face):
 
 
 class _Boundary(Face):
-    """The bound is met, with z on a face of the inner function. Release 0 is the bound's own."""
+    """The bound is met, with z on a face of the inner function. Dropped limit 0 is the bound's own."""
 
     def __init__(self, function: Function, weight: Weight, inner: Face, multiplier: float) -> None:
         self.function, self.weight, self.inner, self.multiplier = function, weight, inner, multiplier
-        self.z, self.u = _joined(inner.z, function.value(inner.z, weight)), _joined(inner.u, -multiplier)
+        self.z, self.u = _appended(inner.z, function.value(inner.z, weight)), _appended(inner.u, -multiplier)
         self.active, self.tied, self.curvature = inner.active, inner.tied, inner.curvature
         self.normal, self.is_nonlinear = self.u / multiplier, inner.curvature is not None
 
@@ -127,7 +141,7 @@ class _Boundary(Face):
         if (dropped.size and dropped[0] == 0) or multiplier <= TINY:
             return _Interior(self.function, self.weight, self.z + dz)
         du = du[BODY]
-        if self.is_nonlinear and multiplier < 1e-3 * self.multiplier:  # keep some curvature
-            du, multiplier = du + (1e-3 - multiplier / self.multiplier) * self.inner.u, 1e-3 * self.multiplier
+        if self.is_nonlinear and multiplier < (least := STEEPEST_FALL * self.multiplier):
+            du, multiplier = du + (least - multiplier) / self.multiplier * self.inner.u, least
         inner = self.inner.moved(dz[BODY], du, blocked, dropped - 1, multiplier / self.multiplier - 1)
         return _Boundary(self.function, self.weight, inner, multiplier)

@@ -4,21 +4,28 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 
-from ..arrays import TINY, Array, Weight, at
-from .base import NO_CROSSINGS, Crossings, Face, Function, crossings, weighted
+from ..arrays import TINY, Array, Weight, at, picked
+from ..notation import Formula, Page, fill
+from ..notation.formula import ATOM
+from .base import NO_CROSSINGS, Activity, Crossings, Face, Function, crossings, weighted
+from .contact import Contact
 from .curvature import Curvature, Partition
 
-# The curvature weight/‖z_g‖ is infinite at zero, so a group that is released starts where it is this.
+# The curvature weight/‖z_g‖ is infinite at zero, so a group that leaves zero starts where it is this.
 STEEPEST = 1e7
 
 
 class GroupNorm(Function):
-    """`sizes` lists the groups; None makes one group of however many rows there are."""
+    """Σ ‖z_g‖₂ over consecutive groups of these `sizes`; with none, ‖z‖₂."""
+
+    is_even = True
 
     def __init__(self, sizes: Any = None) -> None:
         self.groups = None if sizes is None else Partition(np.asarray(sizes))
         self.rotation_invariant, self.kinked_at_zero = sizes is None, sizes is not None
+        self.norm_order = 2 if sizes is None else None
 
     def _partition(self, z: Array) -> Partition:
         return self.groups or Partition.whole(len(z))
@@ -46,9 +53,6 @@ class GroupNorm(Function):
     def sublevel_radius(self, value: float, weight: Weight, rows: int) -> Weight:
         return value / weight
 
-    def clipped(self, c: Array, weight: Weight, far: float) -> tuple[Array, Weight]:
-        return c, min(weight, far)
-
     def on_rows(self, rows: Array) -> Function:
         if self.groups is None:
             return self
@@ -63,9 +67,32 @@ class GroupNorm(Function):
         groups, trial = self._partition(z), rho * z + u
         return _Rays(groups, groups.norms(z), trial, u, weight, groups.norms(trial) > weight)
 
+    def contact(self, z: Array, u: Array, weight: Weight, noise: float) -> Contact:
+        # A group whose multiplier is full lies on the ray along it; any other is zero.
+        groups = self._partition(z)
+        labels, full = groups.labels, groups.norms(u) >= weight * (1 - noise)
+        pivots = np.lexsort((np.abs(u), labels))[groups.starts + groups.sizes - 1]
+        ratios = np.divide(u, u[pivots][labels], out=np.zeros(len(z)), where=full[labels])
+        signs = np.sign(u[pivots[full]])
+        along = sparse.eye_array(len(z), format="csr") - picked(pivots[labels], len(z), ratios)
+        return Contact(along, picked(pivots[full], len(z), -signs), signs * z[pivots[full]])
+
+    def activity(self, z: Array, weight: Weight, small: Array) -> Activity | None:
+        zero = np.abs(z) <= small
+        if self.groups is not None:
+            return "groups zero", self.groups.sums(~zero) == 0
+        return ("zero", zero) if zero.all() else None
+
+    def written(self, z: Formula, weights: Formula, page: Page) -> Formula:
+        if self.groups is None:
+            return fill("cp.norm2(#1)", r"\|#1\|_2", weights * z)
+        ends = np.cumsum(self.groups.sizes).tolist()
+        spans = page.define("spans", repr(list(zip([0, *ends], ends, strict=False))), "")
+        return fill("sum(cp.norm2(!1[a:b]) for a, b in #2)", r"\sum_g \|{!1}_g\|_2", weights * z, spans, binding=ATOM)
+
 
 class _Rays(Face):
-    """An active group has z = radius·d and u = weight·d for a unit vector d; the others are pinned at zero."""
+    """A nonzero group has z = radius·d and u = weight·d for a unit vector d; the others are active, at zero."""
 
     def __init__(
         self, groups: Partition, radii: Array, heading: Array, u: Array, weight: float, nonzero: Array

@@ -6,14 +6,18 @@ import cvxpy as cp
 import numpy as np
 
 from ..arrays import TINY, Array, Weight
+from ..notation import Formula, Page, fill
+from ..notation.formula import HALF, PRODUCT
 from .base import Face, Function, weighted, weighted_sum
+from .contact import Contact, by_row
 from .curvature import Curvature
 
 
 class HalfSquare(Function):
+    """½‖z‖²."""
+
     degree = 2
-    separable = True
-    rotation_invariant = True
+    separable = rotation_invariant = is_even = is_quadratic = True
 
     def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:
         if getattr(weight, "ndim", 0):
@@ -36,6 +40,14 @@ class HalfSquare(Function):
     def locate(self, z: Array, u: Array, weight: Weight, rho: float) -> Face:
         # Under a heavy weight u says more about z than z itself does.
         return _Parabola((rho * z + u) / (rho + weight), Curvature(len(z), weight))
+
+    def contact(self, z: Array, u: Array, weight: Weight, noise: float) -> Contact:
+        return by_row(z, weight + np.zeros(len(z)) > 0, np.zeros(len(z)))
+
+    def written(self, z: Formula, weights: Formula, page: Page) -> Formula:
+        if weights.is_vector:
+            return HALF * fill("#1 @ cp.square(#2)", r"\sum_i {#1}_i \, {!2}_i^2", weights, z, binding=PRODUCT)
+        return HALF * fill("cp.sum_squares(#1)", r"\|#1\|_2^2", z)
 
 
 class _Parabola(Face):

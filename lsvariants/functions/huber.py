@@ -8,14 +8,25 @@ import cvxpy as cp
 import numpy as np
 
 from ..arrays import TINY, Array, Weight, at
-from .base import Crossings, Face, Function, crossings, weighted_sum
+from ..notation import Formula, Page, fill
+from ..notation.formula import PRODUCT
+from .base import Activity, Crossings, Face, Function, crossings, weighted_sum
+from .contact import Contact, by_row
 from .curvature import Curvature
+
+_DEFINITION = r"h_{#1}(t) = \tfrac{1}{2} t^2 \text{ if } |t| \le #1, \text{ else } #1 \, (|t| - #1 / 2)"
 
 
 @dataclass(frozen=True, eq=False)
 class HuberSum(Function):
+    """Σ h(z_i), for Huber's h with the threshold `delta`."""
+
     delta: Any
-    degree = 2
+    degree, is_even = 2, True
+
+    @property
+    def linear_beyond(self) -> float:
+        return self.delta
 
     def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:
         return 0.5 * weighted_sum(weight, cp.huber(z, self.delta))
@@ -42,14 +53,24 @@ class HuberSum(Function):
     def rescaled(self, weight: Weight, unit: Weight, value_unit: float) -> tuple[Function, Weight]:
         return HuberSum(self.delta / at(unit, 0)), super().rescaled(weight, unit, value_unit)[1]
 
-    def clipped(self, c: Array, weight: Weight, far: float) -> tuple[Array, Weight]:
-        return np.clip(c, -far - self.delta, far + self.delta), weight
-
     def settings(self, convert: Callable[[Any], Any]) -> Function:
         return HuberSum(convert(self.delta))
 
     def locate(self, z: Array, u: Array, weight: Weight, rho: float) -> Face:
         return _Zones(z, weight, self.delta, np.sign(z) * (np.abs(z) > self.delta))
+
+    def contact(self, z: Array, u: Array, weight: Weight, noise: float) -> Contact:
+        return by_row(z, np.abs(u) < weight * self.delta * (1 - noise), np.sign(u * weight), self.delta)
+
+    def activity(self, z: Array, weight: Weight, small: Array) -> Activity | None:
+        return "beyond delta", np.abs(z) > self.delta
+
+    def written(self, z: Formula, weights: Formula, page: Page) -> Formula:
+        delta = page.quantity(self.delta, "delta")
+        page.remark(fill("", _DEFINITION, delta).latex)
+        each = weights.is_vector
+        code, share = ("#3 @ cp.huber(#1, #2)", r"{#3}_i \, ") if each else ("cp.sum(cp.huber(#1, #2))", "")
+        return fill(f"0.5 * {code}", rf"\sum_i {share}h_{{#2}}({{!1}}_i)", z, delta, weights, binding=PRODUCT)
 
 
 class _Zones(Face):

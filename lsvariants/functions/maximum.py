@@ -4,13 +4,19 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 
-from ..arrays import NO_ROWS, TINY, Array, Weight, at, largest
-from .base import Crossings, Face, Function, crossings, weighted
+from ..arrays import NO_ROWS, TINY, Array, Weight, at, largest, picked, stacked_rows
+from ..notation import Formula, Page, fill
+from .base import Activity, Crossings, Face, Function, crossings, weighted
+from .contact import Contact, fixing
 
 
 class Maximum(Function):
-    uses_few_rows = True
+    """‖z‖∞."""
+
+    norm_order = np.inf
+    uses_few_rows = is_even = is_polyhedral = True
 
     def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:
         # CVXPY will not send a bare norm_inf to SCS.
@@ -29,15 +35,28 @@ class Maximum(Function):
     def sublevel_radius(self, value: float, weight: Weight, rows: int) -> Weight:
         return np.sqrt(rows) * value / weight
 
-    def clipped(self, c: Array, weight: Weight, far: float) -> tuple[Array, Weight]:
-        return c, min(weight, far)
-
     def locate(self, z: Array, u: Array, weight: Weight, rho: float) -> Face:
         level, share = largest(z), np.abs(u)
         if rho * level <= weight - share.sum():
             return _Origin(self.nearest_multiplier(u, weight), weight)
         tied = share >= rho * (level - np.abs(z))
         return _Ties(z, u, weight, np.sign(rho * z + u) * tied, level)
+
+    def contact(self, z: Array, u: Array, weight: Weight, noise: float) -> Contact:
+        # The rows with a multiplier share the largest magnitude, which the others stay within.
+        identity, pivot = sparse.eye_array(len(z), format="csr"), np.argmax(np.abs(u))
+        if np.abs(u).sum() < weight * (1 - noise):
+            return fixing(identity)
+        level = picked(np.full(len(z), pivot), len(z), np.sign(u[pivot]))
+        tied = np.flatnonzero(np.abs(u) > noise * weight)
+        within = stacked_rows([identity - level, -identity - level], len(z))
+        return Contact(picked(tied, len(z), np.sign(u[tied])) - level[tied], within, -(within @ z))
+
+    def activity(self, z: Array, weight: Weight, small: Array) -> Activity | None:
+        return "at the maximum", np.abs(z) >= largest(z) - small.max()
+
+    def written(self, z: Formula, weights: Formula, page: Page) -> Formula:
+        return fill("cp.max(cp.abs(#1))", r"\|#1\|_\infty", weights * z)
 
 
 class _Origin(Face):

@@ -7,7 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 from ..arrays import TINY, Array, Weight, largest, power_of_two
-from .base import Function, weighted
+from .base import Face, Function, weighted
 
 
 class Opaque(Function):
@@ -51,6 +51,9 @@ class Opaque(Function):
 
     def nearest_multiplier(self, u: Array, weight: Weight) -> Array:
         return u
+
+    def locate(self, z: Array, u: Array, weight: Weight, rho: float) -> Face:
+        raise TypeError("a term of your own has no faces")
 
     def gap(self, z: Array, u: Array, weight: Weight) -> float:
         return 0.0  # the solver's word that u is a subgradient

@@ -6,10 +6,12 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 
 from ..arrays import TINY, Array, Weight, at
-from .absolute import SignedFace
-from .base import Face, Function
+from .absolute import Absolute, SignedFace
+from .base import Activity, Face, Function
+from .contact import Contact, by_row, joined
 from .epigraph import BODY
 
 
@@ -20,6 +22,10 @@ class Padded(Function):
 
     def __init__(self, inner: Function, pad: Array) -> None:
         self.inner, self.pad, self.degree = inner, pad, inner.degree
+
+    @property
+    def linear_beyond(self) -> float:
+        return self.inner.linear_beyond
 
     def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:
         # pos() tells CVXPY the sign that makes the composition convex.
@@ -69,9 +75,21 @@ class Padded(Function):
         """The inner function's face, from z alone."""
         return self.inner.locate(self._grown(z), np.zeros(len(z) - 1), weight, rho=1e100)
 
+    def contact(self, z: Array, u: Array, weight: Weight, noise: float) -> Contact | None:
+        # A 1-norm of w whose weights are the inner slopes, and the inner function of sign(w)∘w + t·pad.
+        w, face, grown, signs = z[BODY], self.inner_face(z, weight), self._grown(z), np.sign(u[BODY])
+        if (inner := self.inner.contact(grown, face.u, weight, noise)) is None:
+            return None
+        kinks = by_row(w, (np.abs(u[BODY]) < face.u * (1 - noise)) | (grown == 0), signs)
+        fold = sparse.hstack([sparse.diags_array(signs), sparse.csr_array(self.pad[:, None])], format="csr")
+        return joined([kinks.after(sparse.eye_array(len(w), len(z), format="csr")), inner.after(fold)], len(z))
+
+    def activity(self, z: Array, weight: Weight, small: Array) -> Activity | None:
+        return Absolute().activity(z, weight, small)
+
 
 class _Kinks(SignedFace):
-    """Each w_i keeps its sign or is pinned at zero, as for a 1-norm whose weights are the inner slopes."""
+    """Each w_i keeps its sign or is active, at zero, as for a 1-norm whose weights are the inner slopes."""
 
     def __init__(self, function: Padded, weight: Weight, z: Array, u: Array, signs: Array) -> None:
         self.function, self.weight, self.signs, self.is_nonlinear = function, weight, signs, True

@@ -7,7 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 from ..arrays import Array, Weight, without_negative_dust
-from ..functions import Function, HalfSquare, Nonpositive, Zero
+from ..functions import Function
 from ..terms.pieces import Affine, Derived, Ref, Values, evaluate, names_in
 from .formulation import Formulation
 
@@ -23,7 +23,7 @@ def _longest_parameter(formulation: Formulation) -> float:
     objective = [piece for piece in formulation.pieces if not piece.function.is_constraint]
     if all(piece.function.degree == 1 for piece in objective):
         return np.inf
-    others = [p for p in objective if not isinstance(p.function, HalfSquare) or len(getattr(p.weight, "shape", ()))]
+    others = [p for p in objective if not p.function.is_quadratic or len(getattr(p.weight, "shape", ()))]
     return LARGEST_TABLE / (1 + sum(piece.argument.rows for piece in others))
 
 
@@ -113,7 +113,7 @@ class Numbers:
         varying: dict[str, Any] = {}
         c, weight = piece.function.clipped(piece.c, piece.weight, FAR)
         piece.function.settings(lambda setting: varying.update(setting=setting))
-        if not (varying or isinstance(piece.function, Nonpositive | Zero)):
+        if not (varying or piece.function.is_linear_constraint):
             varying["weight"] = weight  # but a weight times a function of another Parameter is not DPP
         return varying | ({"c": c} if piece.has_offset else {})
 
@@ -154,10 +154,10 @@ class SolverProblem:
     def _add(self, piece: NumericPiece, numbers: dict[str, Any]) -> None:
         function, affine = piece.function.settings(lambda _: numbers["setting"]), piece.D.expression(self.x)
         affine = affine - numbers["c"] if piece.has_offset else affine
-        if isinstance(function, Nonpositive | Zero):
+        if function.is_linear_constraint:
             self._links.append(function.expression(1.0, affine))
             return
-        if isinstance(function, HalfSquare) and not piece.has_offset:  # DPP as it is, and u = weight·z
+        if function.is_quadratic and not piece.has_offset:  # DPP as it is, and u = weight·z
             self._links.append(None)
             self._stated.append((function, function.expression(numbers["weight"], affine)))
             return

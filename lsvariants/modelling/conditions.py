@@ -11,7 +11,7 @@ from scipy import sparse
 
 from ..arrays import Array, largest
 from ..data import Data
-from ..functions import Absolute, Epigraph, Function, GroupNorm, HuberSum, Maximum, Nonpositive, Opaque, Padded, Zero
+from ..functions import Epigraph, Nonpositive, Opaque, Zero
 from ..results import Condition, Solution
 from ..terms import Unscaled
 from ..terms.constraints import Constraint
@@ -53,11 +53,11 @@ def conditions(formulation: Formulation, values: Mapping[str, Any], fit: Solutio
                 z, small = _own_rows(function, z)
                 function = Nonpositive()
                 piece = replace(piece, argument=Affine(len(z)))
-            if isinstance(function, Nonpositive | Zero) and z.size:
+            if function.is_linear_constraint and z.size:
                 slacks.append(float(np.min(-z * (z < -small))) + 0.0)
             if isinstance(function, Zero):
                 phrases.append("1 equality" if len(z) == 1 else f"{len(z)} equalities")
-            elif (activity := _activity(function, z, weight, small)) is not None:
+            elif (activity := function.activity(z[: len(small)], weight, small)) is not None:
                 phrase, chosen = activity
                 phrases.append(f"{chosen.sum()} of {len(chosen)} {phrase}")
                 names = range(len(chosen)) if "groups" in phrase else _row_names(piece, data)
@@ -101,23 +101,6 @@ def _own_rows(function: Opaque, x: Array) -> tuple[Array, Array]:
     built = [c for c in function.build(cp.Variable(len(x), value=x)) if isinstance(c, cp.constraints.Inequality)]
     rows = [(np.ravel(c.expr.value), ROUGH * max(largest(np.ravel(side.value)) for side in c.args)) for c in built]
     return np.concatenate([[], *(z for z, _ in rows)]), np.concatenate([[], *(small + 0 * z for z, small in rows)])
-
-
-def _activity(function: Function, z: Array, weight: Any, small: Array) -> tuple[str, Array] | None:
-    """What is special about some rows or groups, and which they are; None for a smooth function."""
-    z = z[: len(small)]
-    zero = np.abs(z) <= small
-    if isinstance(function, Absolute | Padded):
-        return "zero", zero & (np.asarray(weight) > 0)
-    if isinstance(function, GroupNorm) and function.groups is not None:
-        return "groups zero", np.bincount(function.groups.labels, ~zero) == 0
-    if isinstance(function, GroupNorm) and zero.all():
-        return "zero", zero
-    if isinstance(function, Maximum):
-        return "at the maximum", np.abs(z) >= largest(z) - small.max()
-    if isinstance(function, HuberSum):
-        return "beyond delta", np.abs(z) > function.delta
-    return ("tight", z >= -small) if isinstance(function, Nonpositive) else None
 
 
 def _row_names(piece: Piece, data: Data) -> Any:
