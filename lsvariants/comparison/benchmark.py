@@ -6,12 +6,14 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import inputs
+from ..arrays import VectorLike
 from ..errors import InfeasibleError, UnboundedError
 from ..model import Model
 from ..progress import progress_bar
-from .contestants import Contestant, contestants
+from .contestants import Contestant, Solvers, contestants
 from .environment import hardware, versions
 from .reference import ERRORS, ReferenceSolution, reference_solutions
 from .result import Comparison
@@ -22,10 +24,10 @@ TIMES = ("compile_time", "solve_time", "total_time")
 
 
 def compare(
-    models: Any,
-    solvers: Any = None,
+    models: Model | Iterable[Model] | Mapping[Any, Model],
+    solvers: Solvers | None = None,
     *,
-    tolerance: Any = None,
+    tolerance: ArrayLike | None = None,
     accuracy: float | None = None,
     time_limit: float | None = 60.0,
     iteration_limit: int | None = None,
@@ -33,7 +35,7 @@ def compare(
     sweep: bool = False,
     points: int = 20,
     progress: bool = True,
-    **parameters: Any,
+    **parameters: VectorLike | None,
 ) -> Comparison:
     """Time each solver from cold on the textbook problem of each model, and measure its raw answer.
 
@@ -45,6 +47,7 @@ def compare(
     are translated to each solver's options. An answer is good if its `optimality` is within
     `accuracy`, which defaults to the tolerance, or to 1e-6. Other keywords set parameters, as in
     `Model.solve`; with `sweep=True` they are the grids of `Model.sweep`, and whole paths are compared.
+    Each time is the median of `repeats` runs after a warm-up, with the fastest compilation that CVXPY has.
 
     >>> result = ls.compare(ls.lasso(A, y, 1.0), {"usual": "CLARABEL", "loose": ("SCS", {"eps": 0.1})})
     >>> result.table[["solver", "status", "missed"]]
@@ -71,7 +74,7 @@ def compare(
             runs: dict[Contestant, list[Run]] = {each: [] for each in entered}
             for lap, each in _schedule(entered, repeats):
                 if _is_worth_running(runs[each]):
-                    runs[each].append(run := run_once(job, each, iteration_limit, time_limit))
+                    runs[each].append(run := run_once(job, each))
                     log.append({"problem": name, "contestant": each.label, "round": lap} | _facts(run))
                 bar.update()
             about = {"m": job.model.data.m, "n": job.model.data.n, "points": len(references)}
@@ -182,7 +185,7 @@ def _jobs(models: Mapping[Any, Model], parameters: Mapping[str, Any], points: in
     return jobs
 
 
-def _tolerances(tolerance: Any) -> list[float | None]:
+def _tolerances(tolerance: ArrayLike | None) -> list[float | None]:
     if tolerance is None:
         return [None]
     values = np.ravel(inputs.numbers(tolerance, "tolerance")).tolist()

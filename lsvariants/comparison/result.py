@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import inputs
-from ..plot import comparison as pictures
-from .contestants import REBUILD, REUSE
-from .running import UNSUITABLE
+from .contestants import REBUILD, REUSE, with_mode
+from .running import ANSWERED, UNSUITABLE
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
 SHIFT = 1e-3  # seconds; the customary 10 would make all millisecond solves look alike
 FAILURE_COST = 10  # times the slowest run on the same problem
@@ -94,17 +94,28 @@ class Comparison:
         both = reused.merge(rebuilt, on=keys, suffixes=("_reused", "_rebuilt"))
         return both.assign(speedup=both["total_time_rebuilt"] / both["total_time_reused"])
 
-    def plot_profile(self, measure: str = "total_time", *, ax: Any = None) -> Any:
+    def plot_profile(self, measure: str = "total_time", *, ax: "Axes | None" = None) -> "Axes":
         """Draw `profile`. Higher is better: the left edge says who is fastest, the right who solves most."""
-        return pictures.profile(self.profile(measure), measure, ax)
+        from ..plot.comparison import profile
 
-    def plot_work_precision(self, measure: str = "total_time", *, ax: Any = None) -> Any:
+        return profile(self.profile(measure), measure, ax)
+
+    def plot_work_precision(self, measure: str = "total_time", *, ax: "Axes | None" = None) -> "Axes":
         """Draw `measure` against `optimality`, with a point for each tolerance and medians over the problems."""
-        return pictures.work_precision(self.table.assign(cost=self._costs(measure)), measure, ax)
+        from ..plot.comparison import work_precision
 
-    def plot_scaling(self, measure: str = "total_time", *, ax: Any = None) -> Any:
+        curves = list(map(with_mode, self.table["solver"], self.table["mode"]))
+        return work_precision(self._answers(measure).assign(curve=curves), measure, ax)
+
+    def plot_scaling(self, measure: str = "total_time", *, ax: "Axes | None" = None) -> "Axes":
         """Draw `measure` against the size m·n, as the median over the problems of each size."""
-        return pictures.scaling(self.table.assign(cost=self._costs(measure)), measure, ax)
+        from ..plot.comparison import scaling
+
+        return scaling(self._answers(measure).assign(curve=self.table["contestant"]), measure, ax)
+
+    def _answers(self, measure: str) -> "pd.DataFrame":
+        """The table, with a `cost` for the runs that gave an answer."""
+        return self.table.assign(cost=self._costs(measure).where(self.table["status"].isin(ANSWERED)))
 
     def _costs(self, measure: str) -> "pd.Series":
         if measure not in MEASURES:

@@ -16,12 +16,15 @@ from ..arrays import Array
 from ..errors import InfeasibleError, UnboundedError
 from ..model import Model
 from ..modelling.builder import TextbookProblem
+from ..results import Path
 from ..terms.pieces import Values
-from .contestants import OURS, REBUILD, REUSE, Contestant
+from .compilation import ignores_dpp
+from .contestants import OURS, REUSE, Contestant
 
 UNSUITABLE, TIME_LIMIT = "unsuitable", "time_limit"
 CONVERGED = (cp.OPTIMAL, cp.OPTIMAL_INACCURATE)
 ANSWERED = (*CONVERGED, cp.USER_LIMIT)  # the same work would give the same answer again
+COMPILER_OPTIONS = ("ignore_dpp", "enforce_dpp", "canon_backend")  # keywords of `Problem.solve` that no solver takes
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,7 @@ class Job:
     model: Model
     fixed: Values
     grids: Mapping[str, Sequence[Any]]
+    _ignores_dpp: dict[str, bool] = field(default_factory=dict)
 
     def points(self) -> list[Values]:
         return [{**self.fixed, **dict(zip(self.grids, each, strict=True))} for each in product(*self.grids.values())]
@@ -39,9 +43,22 @@ class Job:
         """A copy of the model, with these values as its own and nothing cached."""
         return self.model.with_values(values)
 
-    def sweep(self, model: Model, **settings: Any) -> Any:
+    def sweep(self, model: Model, **settings: Any) -> Path:
         """The path of a copy made by `at`."""
         return model.sweep(progress=False, **{**self.grids, **settings})
+
+    def compiler_options(self, contestant: Contestant) -> dict[str, Any]:
+        """The entry's own, or else the fastest. They are found once for each solver, off the clock."""
+        if own := {name: contestant.options[name] for name in COMPILER_OPTIONS if name in contestant.options}:
+            return own
+        if contestant.mode != REUSE:
+            return {"ignore_dpp": True}
+        if contestant.solver not in self._ignores_dpp:
+            points = self.points()
+            self._ignores_dpp[contestant.solver] = ignores_dpp(
+                lambda: TextbookProblem(self.model.formulation, points[0]).problem, contestant.solver, len(points)
+            )
+        return {"ignore_dpp": self._ignores_dpp[contestant.solver]}
 
 
 @dataclass
@@ -68,15 +85,12 @@ class Run:
         self.status, self.reason = status, " ".join(reason.split())
 
 
-def run_once(job: Job, contestant: Contestant, iteration_limit: int | None, time_limit: float | None) -> Run:
+def run_once(job: Job, contestant: Contestant) -> Run:
     run = Run()
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # the table says what they would
-            if contestant.solver == OURS:
-                _run_ours(run, job, contestant, time_limit)
-            else:
-                _run_solver(run, job, contestant, iteration_limit, time_limit)
+            (_run_ours if contestant.solver == OURS else _run_solver)(run, job, contestant)
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # a panic in a solver written in Rust is not an Exception
@@ -85,22 +99,22 @@ def run_once(job: Job, contestant: Contestant, iteration_limit: int | None, time
     return run
 
 
-def _run_ours(run: Run, job: Job, contestant: Contestant, time_limit: float | None) -> None:
+def _run_ours(run: Run, job: Job, contestant: Contestant) -> None:
     values = job.points()[0]
     with run.timing("compile_time"):
         model = job.at(values)
     with run.timing("solve_time"):
         fits = job.sweep(model, **contestant.options) if job.grids else [model.solve(**contestant.options)]
     run.answers = [(fit.x, fit.intercept) for fit in fits]
-    _check_time(run, run.solve_time / len(fits), time_limit)
+    _check_time(run, run.solve_time / len(fits), contestant.time_limit)
 
 
-def _run_solver(
-    run: Run, job: Job, contestant: Contestant, iteration_limit: int | None, time_limit: float | None
-) -> None:
-    textbook = None
+def _run_solver(run: Run, job: Job, contestant: Contestant) -> None:
+    textbook, compiler = None, job.compiler_options(contestant)
     for count, values in enumerate(job.points(), 1):
-        options = dict(contestant.options)  # CVXPY writes into it
+        # A copy for each point, since CVXPY writes into it.
+        options = {name: value for name, value in contestant.options.items() if name not in COMPILER_OPTIONS}
+        warm_start, verbose = options.pop("warm_start", contestant.mode == REUSE), options.pop("verbose", False)
         with run.timing("compile_time"):
             if textbook is None or contestant.mode != REUSE:
                 textbook = TextbookProblem(job.model.formulation, values)
@@ -109,24 +123,21 @@ def _run_solver(
                     textbook.parameters[name].value = values[name]
             problem = textbook.problem
             try:
-                # Whoever rebuilds writes numbers where the Parameters are, and that compiles faster.
-                data, chain, inverse = problem.get_problem_data(
-                    contestant.solver, ignore_dpp=contestant.mode == REBUILD, solver_opts=options
-                )
+                data, chain, inverse = problem.get_problem_data(contestant.solver, solver_opts=options, **compiler)
             except cp.SolverError as error:
                 return run.end(UNSUITABLE, _why_unsuitable(problem, contestant.solver, error))
         if contestant.solver == "DAQP" and _dense_entries(data) > inputs.MOST_ENTRIES:
             return run.end(UNSUITABLE, "DAQP makes the matrices dense, and they would take more than 4 GiB")
         before = run.solve_time
         with run.timing("solve_time"):
-            reply = chain.solve_via_data(problem, data, contestant.mode == REUSE, False, options)
+            reply = chain.solve_via_data(problem, data, warm_start, verbose, options)
             if _was_interrupted(contestant.solver, reply):
                 raise KeyboardInterrupt
             problem.unpack_results(reply, chain, inverse)
-        _record(run, textbook, iteration_limit)
-        _check_time(run, run.solve_time - before, time_limit)
+        _record(run, textbook, contestant.iteration_limit)
+        _check_time(run, run.solve_time - before, contestant.time_limit)
         if run.status not in CONVERGED:
-            return run.end(run.status, run.reason + f" at point {count}" * bool(job.grids))
+            return run.end(run.status, f"{run.reason} at point {count}" if job.grids else run.reason)
     return None
 
 
@@ -139,7 +150,7 @@ def _was_interrupted(solver: str, reply: Any) -> bool:
     return solver == "SCS" and reply["info"]["status_val"] == -5
 
 
-def _record(run: Run, textbook: TextbookProblem, iteration_limit: int | None) -> None:
+def _record(run: Run, textbook: TextbookProblem, iteration_limit: float | None) -> None:
     status, stats = textbook.problem.status, textbook.problem.solver_stats
     if stats.num_iters is not None:
         run.iterations = (run.iterations or 0) + int(stats.num_iters)
@@ -161,7 +172,7 @@ def _check_time(run: Run, seconds: float, time_limit: float | None) -> None:
         run.end(TIME_LIMIT, f"ran past the time limit of {time_limit:g} s")
 
 
-def _why_unsuitable(problem: Any, solver: str, error: Exception) -> str:
+def _why_unsuitable(problem: cp.Problem, solver: str, error: Exception) -> str:
     if solver in ("OSQP", "HIGHS", "PIQP", "DAQP") and not problem.is_qp():
         return f"{solver} takes only linear and quadratic programs, and this problem needs a cone"
     return str(error)

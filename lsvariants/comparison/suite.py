@@ -75,9 +75,12 @@ def example_model(variant: str, A: Array, y: Array) -> Model:
 
 
 def problem_suite(
-    variants: Any = None, sizes: Any = ("small", "medium"), conditioning: Any = ("easy", "hard"), seed: int = 0
+    variants: str | Iterable[str] | None = None,
+    sizes: str | Iterable[str] = ("small", "medium"),
+    conditioning: str | Iterable[str] = ("easy", "hard"),
+    seed: int = 0,
 ) -> dict[str, Model]:
-    """Models for `compare`, one for each variant (all 22 by default), size and conditioning.
+    """Models for `compare`, one for each of the `variants` (by default all), `sizes` and kinds of `conditioning`.
 
     A size is "small" (40×10), "medium" (120×30), "large" (600×150), or any other as "300x80".
     A has a condition number of 3 if "easy" and of 10,000 if "hard".

@@ -1,11 +1,12 @@
-"""The pictures of a comparison. Curves differ in marker and dashes as well as in colour."""
+"""The pictures of a comparison. Curves differ in marker and dashes as well as in colour.
+
+A table has the label of each row's `curve`, and its `cost` if the run gave an answer.
+"""
 
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..comparison.contestants import REBUILD
-from ..comparison.running import ANSWERED
 from .style import MARKERS, axes, line
 
 if TYPE_CHECKING:
@@ -34,8 +35,7 @@ def profile(shares: "pd.DataFrame", measure: str, ax: Any) -> Any:
 
 def work_precision(table: "pd.DataFrame", measure: str, ax: Any) -> Any:
     ax, curves = axes(ax), []
-    table = table.assign(curve=table["solver"] + np.where(table["mode"] == REBUILD, ", rebuilt", ""))
-    for style, label, rows in _answered(table, "curve"):
+    for style, label, rows in _answered(table):
         medians = rows.groupby("tolerance", dropna=False)[["optimality", "cost"]].median()
         curves.append((label, ax.plot(medians["optimality"], medians["cost"], **style)[0]))
     ax.set(xscale="log", yscale="log", ylabel=_axis_label(measure), title="Work against precision")
@@ -45,7 +45,7 @@ def work_precision(table: "pd.DataFrame", measure: str, ax: Any) -> Any:
 
 def scaling(table: "pd.DataFrame", measure: str, ax: Any) -> Any:
     ax, curves = axes(ax), []
-    for style, label, rows in _answered(table, "contestant"):
+    for style, label, rows in _answered(table):
         medians = rows["cost"].groupby(rows["m"] * rows["n"]).median()
         curves.append((label, ax.plot(medians.index, medians, **style)[0]))
     ax.set(xscale="log", yscale="log", xlabel="size of A (rows × columns)", ylabel=_axis_label(measure))
@@ -53,11 +53,11 @@ def scaling(table: "pd.DataFrame", measure: str, ax: Any) -> Any:
     return _finished(ax, curves)
 
 
-def _answered(table: "pd.DataFrame", by: str) -> list[tuple[dict[str, Any], str, "pd.DataFrame"]]:
+def _answered(table: "pd.DataFrame") -> list[tuple[dict[str, Any], str, "pd.DataFrame"]]:
     """The style, label and finished runs of each curve. One with none is left out, and the others keep their styles."""
-    groups = table.groupby(by, sort=False)
-    curves = [(_style(k), label, rows[rows["status"].isin(ANSWERED)]) for k, (label, rows) in enumerate(groups)]
-    return [curve for curve in curves if curve[2]["cost"].notna().any()]
+    groups = table.groupby("curve", sort=False)
+    curves = [(_style(k), label, rows.dropna(subset="cost")) for k, (label, rows) in enumerate(groups)]
+    return [curve for curve in curves if len(curve[2])]
 
 
 def _style(k: int) -> dict[str, Any]:

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import scs
+from cvxpy.reductions.solvers.solving_chain import SolvingChain
 
 import lsvariants as ls
 from lsvariants import progress
-from lsvariants.comparison import contestants, reference, running
+from lsvariants.comparison import compilation, contestants, reference, running
 
 OPEN_SOURCE = ["CLARABEL", "SCS", "OSQP", "HIGHS", "PIQP", "QOCO", "ECOS", "DAQP"]
 INSTALLED = [solver for solver in OPEN_SOURCE if solver in cp.installed_solvers()]
@@ -132,6 +133,72 @@ def test_running_out_of_time_is_a_row_and_stops_those_that_can_be_stopped():
     assert not table["solved"].any() and (table["iterations"][["CLARABEL", "SCS", "OSQP"]] <= 1).all()
 
 
+@pytest.mark.parametrize(
+    "entry",
+    [
+        ("CLARABEL", {"time_limit": 1e-9}),
+        ("SCS", {"time_limit_secs": 1e-9}),
+        ("OSQP", {"time_limit": 1e-9}),
+        ("HIGHS", {"time_limit": 1e-9}),
+    ],
+)
+def test_an_entrys_own_time_limit_is_reported_as_such(entry):
+    [row] = compare(solvers=entry).table.itertuples()
+    assert (row.status, row.reason) == ("time_limit", "ran past the time limit of 1e-09 s")
+
+
+def test_an_entrys_own_limits_replace_the_shared_ones():
+    entries = [("CLARABEL", {"time_limit": 100}), ("SCS", {"time_limit_secs": 0, "max_iters": 3}), "CLARABEL"]
+    assert compare(solvers=entries, time_limit=1e-9).table["status"].tolist() == ["optimal", "user_limit", "time_limit"]
+
+
+@pytest.mark.parametrize("solver", INSTALLED)
+def test_the_keywords_of_cvxpys_solve_serve_as_options(solver):
+    options = {"verbose": True, "warm_start": False, "canon_backend": "COO"}
+    table = compare(solvers=[(solver, options), solver]).table
+    assert (table["status"] == "optimal").all() and table["iterations"].nunique() == 1
+
+
+@pytest.mark.parametrize("sweep", [{}, {"sweep": True, "gamma": [3.0, 2.0]}])
+def test_a_solver_gets_the_backend_of_a_problem_without_parameters(sweep, monkeypatch):
+    backends, solve = [], SolvingChain.solve_via_data
+
+    def watched(chain, *arguments, **keywords):
+        if chain.solver.name() == "OSQP":  # and not the solver of the reference solution
+            backends.extend(step.canon_backend for step in chain.reductions if hasattr(step, "canon_backend"))
+        return solve(chain, *arguments, **keywords)
+
+    monkeypatch.setattr(running, "ignores_dpp", lambda *_: True)
+    monkeypatch.setattr(SolvingChain, "solve_via_data", watched)
+    compare(solvers="OSQP", **sweep)
+    seen = set(backends)
+    backends.clear()
+    cp.Problem(cp.Minimize(cp.sum_squares(A @ cp.Variable(8) - y))).solve(solver="OSQP")
+    assert seen == set(backends) and len(seen) == 1
+
+
+@pytest.mark.parametrize(("solves", "expected"), [(5, True), (50, False)])
+def test_a_sweep_gets_the_compilation_that_is_faster_over_its_length(solves, expected, monkeypatch):
+    class Problem:
+        """Compiles in 10 ticks and then 1, or with ignore_dpp always in 2."""
+
+        now, is_compiled = 0, False
+
+        def get_problem_data(self, solver, ignore_dpp):
+            Problem.now += 2 if ignore_dpp else 1 if self.is_compiled else 10
+            self.is_compiled = True
+
+    monkeypatch.setattr(compilation, "perf_counter", lambda: Problem.now)
+    assert compilation.ignores_dpp(Problem, "SCS", solves) == expected
+
+
+@pytest.mark.parametrize("ignore_dpp", [True, False])
+def test_either_compilation_solves_each_point_of_each_variant(ignore_dpp):
+    models = {name: model for name, model in ls.problem_suite(None, "small", "easy").items() if model.specs}
+    table = compare(models, ("CLARABEL", {"ignore_dpp": ignore_dpp}), sweep=True, points=3, accuracy=1e-4).table
+    assert table.loc[~table["solved"], ["problem", "reason"]].to_numpy().tolist() == []
+
+
 def test_an_unsuitable_solver_is_a_row_and_the_rest_go_on():
     result = compare(ls.norm_ball(A, y, 1.0), ["OSQP", "SCIPY", "CLARABEL"], repeats=2)
     table = result.table
@@ -173,6 +240,7 @@ def test_our_default_route_is_one_more_contestant():
 def test_a_sweep_reuses_one_problem_or_rebuilds_it_for_each_point(monkeypatch):
     built, build = [], running.TextbookProblem
     monkeypatch.setattr(running, "TextbookProblem", lambda *a: built.append(1) or build(*a))
+    monkeypatch.setattr(running, "ignores_dpp", lambda *_: True)
     result = compare(ls.lasso(A, y), ["SCS", "lsvariants"], sweep=True, gamma=[3.0] * 5)
     table = result.table.set_index("contestant")
     assert table["mode"].to_dict() == {"SCS": "reuse", "SCS, rebuilt": "rebuild", "lsvariants": "reuse"}
