@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from scipy import sparse
 
 import lsvariants as ls
+from lsvariants.plot import widgets
 
 A, y = catalogue.data()
 A2, y2 = catalogue.data(12, 2)
@@ -99,8 +100,11 @@ def test_the_given_axes_are_used_and_no_figure_is_opened(name):
 
 
 def test_importing_the_package_loads_no_plotting_library():
-    script = "import sys, lsvariants; lsvariants.plot; print({'matplotlib', 'ipywidgets'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+    script = (
+        "import sys, lsvariants; print('lsvariants.plot' in sys.modules); "
+        "lsvariants.plot; print({'matplotlib', 'ipywidgets'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["False", "set()"]
 
 
 def test_a_missing_extra_is_named(monkeypatch):
@@ -233,9 +237,67 @@ def test_the_ball_and_the_level_set_pass_through_the_solution(units, matrix):
     ax, fit = ls.plot.geometry(model, gamma=30), model.solve(gamma=30)
     np.testing.assert_allclose(drawn(ax, "solution"), [fit.x])
     np.testing.assert_allclose(np.abs(drawn(ax, "penalty's ball")) @ units, np.abs(fit.x) @ units, rtol=1e-6)
-    residuals = ax.collections[0].get_paths()[0].vertices @ ((A2 + 1) * units).T - y2
+    residuals = drawn(ax, "_level set") @ ((A2 + 1) * units).T - y2
     residuals -= np.average(residuals, axis=1, weights=weights)[:, None]  # the best intercept
-    np.testing.assert_allclose(residuals**2 @ weights, fit.residual**2 @ weights, rtol=0.01)
+    np.testing.assert_allclose(residuals**2 @ weights, fit.residual**2 @ weights, rtol=1e-4)
+
+
+@pytest.mark.parametrize("tilt", [0.15, 1e-3, 1e-5])
+def test_the_level_set_of_an_ill_conditioned_model_is_its_whole_ellipse(tilt):
+    A = np.array([[1, 1], [1, 1 + tilt]])
+    model = ls.ridge(A, A @ [2.2, -1], tilt**2)
+    curve, fit = drawn(ls.plot.geometry(model, path=False, limits=[(-9, 9), (-9, 9)]), "_level set"), model.solve()
+    radius = np.linalg.norm(fit.residual)
+    np.testing.assert_allclose(np.linalg.norm((curve - [2.2, -1]) @ A.T, axis=1), radius, rtol=1e-4)
+    np.testing.assert_allclose(curve[[0, -1]], [fit.x, fit.x], rtol=1e-4)
+    assert area(curve) == pytest.approx(np.pi * radius**2 / tilt, rel=2e-3)
+
+
+def test_the_level_set_of_a_singular_model_is_two_lines_across_the_window():
+    ax = ls.plot.geometry(ls.ridge([[1, 2]], [4], 3), limits=[(-2, 2), (-2, 3)])
+    curve = drawn(ax, "_level set")
+    in_view = (np.abs(curve[:, 0]) <= 2) & (np.abs(curve[:, 1] - 0.5) <= 2.5)
+    np.testing.assert_allclose(np.abs(curve[in_view] @ [1, 2] - 4), 1.5, rtol=1e-4)
+    assert curve[:, 0].min() < -2 and curve[:, 0].max() > 2
+
+
+def test_the_level_set_of_a_one_norm_has_its_corners():
+    ax = ls.plot.geometry(ls.Model(None, [3, 2], loss=ls.L1Loss(), constraints=[ls.Box(-1, 1)]), limits=[(-9, 9)] * 2)
+    assert area(drawn(ax, "_level set")) == pytest.approx(2 * 3**2, rel=2e-3)
+
+
+LONG = [f"average monthly household spending in region {j} on heating, in constant euros" for j in range(8)]
+WIDE = pd.DataFrame(A, columns=LONG)
+
+
+def long_fits():
+    return dict(zip(LONG[:3], fits().values(), strict=False))
+
+
+WITH_LONG_NAMES = {
+    "path": lambda: ls.plot.path(ls.lasso(WIDE, y).sweep(points=5)),
+    "groups": lambda: ls.plot.path(ls.ridge(WIDE, y).sweep(points=5), groups=np.arange(8) // 2),
+    "coefficients": lambda: ls.plot.coefficients(ls.lasso(WIDE, y, 1).solve()),
+    "histogram": lambda: ls.plot.histogram(long_fits()),
+    "signal": lambda: ls.plot.signal(pd.Series(y, name=LONG[0]), long_fits()),
+    "geometry": lambda: ls.plot.geometry(ls.lasso(WIDE.iloc[:, :2], y, 5)),
+    "worst_case": lambda: ls.plot.worst_case(robust(LONG[0]), long_fits()),
+    "errors": lambda: ls.plot.errors(ls.monte_carlo(robust(), long_fits(), 20)),
+    "pareto": lambda: ls.plot.pareto(ls.pareto(named_penalties(LONG[0]), points=5)),
+    "cross_validation": lambda: ls.plot.cross_validation(ls.cross_validate(named_penalties(LONG[0]), points=4)),
+    "profile": lambda: ls.compare(ls.ridge(A, y, 1), dict.fromkeys(LONG[:2], "SCS"), repeats=1).plot_profile(),
+}
+
+
+@pytest.mark.parametrize("name", WITH_LONG_NAMES)
+def test_long_names_leave_room_for_the_picture_and_stay_distinct(name):
+    ax = WITH_LONG_NAMES[name]()
+    ax.figure.draw_without_rendering()
+    page, whole = ax.figure.bbox.padded(2), ax.get_tightbbox()
+    assert page.contains(*whole.min) and page.contains(*whole.max)
+    assert min(ax.get_position().size) > 0.45
+    labels = [label.get_text() for label in (ax.get_legend().get_texts() if ax.get_legend() else ax.get_xticklabels())]
+    assert len(set(labels)) == len(labels)
 
 
 def test_the_drawn_path_is_the_ridge_path():
@@ -261,7 +323,8 @@ def test_every_term_has_a_geometry_with_its_solution_in_view(name, intercept):
     ax = ls.plot.geometry(model, path=not intercept, ax=Figure().add_subplot())
     ((first, second),) = drawn(ax, "solution")
     assert ax.get_xlim()[0] < first < ax.get_xlim()[1] and ax.get_ylim()[0] < second < ax.get_ylim()[1]
-    assert ax.collections and (ax.patches or not model.constraints)
+    assert any(len(line.get_xdata()) > 4 for line in ax.lines if line.get_zorder() == 1)
+    assert ax.patches or not model.constraints
 
 
 def test_sliders_start_at_the_models_values_and_solve_again():
@@ -290,6 +353,33 @@ def test_a_radius_per_column_slides_in_proportion():
     box.sliders["radius"].index = 0
     radius = box.fit.parameters["radius"]
     assert radius[1] == pytest.approx(3 * radius[0]) and radius[1] < 0.3
+
+
+def test_the_solution_stays_in_the_picture_under_a_slider(monkeypatch):
+    seen = []
+    monkeypatch.setattr(widgets, "geometry", lambda *a, **k: seen.append(ls.plot.geometry(*a, **k)))
+    slider = ls.plot.sliders(ls.simplex(A2, y2, 1.0), total=[1, 1.01, 50]).sliders["total"]
+    for stop in (1, 2, 0):
+        slider.index = stop
+    windows = np.array([[ax.get_xlim(), ax.get_ylim()] for ax in seen])
+    solutions = np.vstack([drawn(ax, "solution") for ax in seen])
+    assert len(seen) == 4 and (windows[..., 0] < solutions).all() and (solutions < windows[..., 1]).all()
+    np.testing.assert_allclose(windows[0], windows[1])  # and the axes move only when they must
+
+
+def test_a_picture_that_fails_gives_way_to_its_error():
+    def draw(fit, ax):
+        ax.plot(fit.x)
+        ax.set_title(str(fit.support[0]))
+
+    box = ls.plot.sliders(ls.lasso(None, [3, 1], 1.0), draw, gamma=[1.0, 5.0])
+    status, picture = box.children[-2:]
+    box.sliders["gamma"].index = 1
+    assert "IndexError" in status.value and np.ptp(plt.imread(io.BytesIO(picture.value))) == 0
+    box.sliders["gamma"].index = 0
+    assert "objective" in status.value and np.ptp(plt.imread(io.BytesIO(picture.value))) > 0
+    with pytest.raises(IndexError):
+        ls.plot.sliders(ls.lasso(None, [3, 1], 5.0), draw, gamma=[1.0, 5.0])
 
 
 def test_an_infeasible_stop_is_reported_and_the_sliders_go_on():

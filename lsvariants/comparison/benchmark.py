@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from .. import inputs
 from ..arrays import VectorLike
+from ..display import plain_frame
 from ..errors import InfeasibleError, UnboundedError
 from ..model import Model
 from ..progress import progress_bar
@@ -89,8 +90,8 @@ def compare(
         "contestants": {each.label: {"solver": each.solver, "options": dict(each.options)} for each in entered},
     }
     return Comparison(
-        pd.DataFrame(rows).astype({"iterations": "Int64", "support_right": "boolean", "tolerance": float}),
-        pd.DataFrame(log).astype({"iterations": "Int64"}),
+        plain_frame(pd.DataFrame(rows).astype({"iterations": "Int64", "support_right": "boolean", "tolerance": float})),
+        plain_frame(pd.DataFrame(log).astype({"iterations": "Int64"})),
         settings,
         versions(each.solver for each in entered),
         hardware(),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import inputs
+from ..display import plain_frame, without_mathjax
 from .contestants import REBUILD, REUSE, with_mode
 from .running import ANSWERED, UNSUITABLE
 
@@ -48,7 +49,7 @@ class Comparison:
     def summary(self, measure: str = "total_time", shift: float | None = None) -> "pd.DataFrame":
         """For each contestant, how its problems ended and the shifted geometric mean of `measure`.
 
-        The mean is exp(mean(log(t + shift))) − shift, with a shift of 1 ms or of 1 iteration. A problem
+        The mean is exp(mean(log(t + shift))) − shift, where `shift` is by default 1 ms or 1 iteration. A problem
         that was not solved counts as 10 times the largest t on it. `relative` is the mean over the best.
         """
         cost = self._costs(measure)
@@ -62,7 +63,7 @@ class Comparison:
         summary["success_rate"] = groups["solved"].mean()
         summary["geometric_mean"] = np.exp(groups["log"].mean()) - shift
         summary["relative"] = summary["geometric_mean"] / summary["geometric_mean"].min()
-        return summary
+        return plain_frame(summary)
 
     def profile(self, measure: str = "total_time") -> "pd.DataFrame":
         """The Dolan–Moré profile: the share of problems that each contestant solved within `ratio` × the best.
@@ -79,7 +80,7 @@ class Comparison:
             label: np.searchsorted(np.sort(own), steps, side="right") / len(own)
             for label, own in ratios.groupby(table["contestant"], sort=False)
         }
-        return pd.DataFrame(shares, index=pd.Index(steps, name="ratio"))
+        return plain_frame(pd.DataFrame(shares, index=pd.Index(steps, name="ratio")))
 
     def savings(self) -> "pd.DataFrame":
         """After a sweep: each solver's time with one problem reused and with one rebuilt for each point."""
@@ -92,7 +93,7 @@ class Comparison:
             for mode in (REUSE, REBUILD)
         )
         both = reused.merge(rebuilt, on=keys, suffixes=("_reused", "_rebuilt"))
-        return both.assign(speedup=both["total_time_rebuilt"] / both["total_time_reused"])
+        return plain_frame(both.assign(speedup=both["total_time_rebuilt"] / both["total_time_reused"]))
 
     def plot_profile(self, measure: str = "total_time", *, ax: "Axes | None" = None) -> "Axes":
         """Draw `profile`. Higher is better: the left edge says who is fastest, the right who solves most."""
@@ -150,7 +151,7 @@ class Comparison:
 
     def _repr_html_(self) -> str:
         caption, shown = self._shown()
-        return f"<p>{caption}</p>{shown.to_html(index=False)}"
+        return without_mathjax(f"<p>{caption}</p>{shown.to_html(index=False)}")
 
 
 def _formatted(column: "pd.Series", form: str) -> "pd.Series":

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .style import MARKERS, axes, line
+from .style import MARKERS, axes, line, text
 
 if TYPE_CHECKING:
     import pandas as pd
+
+LEGEND_WIDTH = 30  # characters; labels are wrapped, not cut, since every option in one matters
 
 
 def profile(shares: "pd.DataFrame", measure: str, ax: Any) -> Any:
@@ -71,10 +73,7 @@ def _axis_label(measure: str) -> str:
 def _finished(ax: Any, curves: list[tuple[str, Any]]) -> Any:
     ax.grid(alpha=0.25)
     if curves:
-        # The texts are set afterwards: matplotlib would drop a label like "_a" and typeset one like "$a$".
-        lines = [curve for _, curve in curves]
-        legend = ax.legend(lines, ["-"] * len(lines), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-        for text, (label, curve) in zip(legend.get_texts(), curves, strict=True):
-            text.set(text=label, parse_math=False)
-            curve.set_label(label)
+        for label, curve in curves:
+            curve.set_label(text(label, LEGEND_WIDTH))
+        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")
     return ax

@@ -1,20 +1,24 @@
 """Pareto curves and surfaces."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import inputs
 from ..analysis import Pareto
-from ..arrays import TINY
+from ..arrays import TINY, VectorLike
 from . import style
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
-def pareto(curve: Pareto, *, at: Any = None, ax: Any = None) -> Any:
+
+def pareto(curve: Pareto, *, at: VectorLike | None = None, ax: "Axes | None" = None) -> "Axes":
     """The least loss for each value of a penalty, with a tangent; for two penalties, a surface and a tangent plane.
 
-    The tangent is at the computed point whose strength is nearest to `at`, by default the middle one.
+    `curve` is what `ls.pareto` returns. The tangent is at the computed point whose strength is nearest to
+    `at`, by default the middle one.
     For a surface `at` is a pair of strengths, or a dict of them by name, and `ax` is three-dimensional.
 
     >>> ls.plot.pareto(ls.pareto(ls.lasso(None, [2]), points=5), at=0).get_legend().get_texts()[-1].get_text()

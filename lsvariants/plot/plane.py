@@ -1,27 +1,40 @@
 """The geometry of a model with two variables."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import inputs
-from ..arrays import Array
+from ..arrays import Array, VectorLike, largest
 from ..model import Model
 from ..results import Path
 from ..terms.base import Role
 from ..terms.pieces import bounded
 from . import style
-from .slices import Plane, heights, outline
+from .level_sets import level_curve
+from .slices import Plane, height, outline
 
-MESH = 75  # points along each side of the grid of losses
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MESH = 20  # points along each side of the grid of losses from which the levels are chosen
 LEVELS = 7
+SPECK = 1e-6  # a level set this small a share of the window is hidden by the solution's marker
 LOOKS: dict[str, dict[str, Any]] = {
     "feasible set": {"edgecolor": style.BLUE, "facecolor": (style.SKY, 0.3), "linewidth": 2},
     "penalty's ball": {"edgecolor": style.RED, "facecolor": (style.ORANGE, 0.22), "linewidth": 1.5, "linestyle": "--"},
 }
 
 
-def geometry(model: Model, *, path: Path | bool = True, limits: Any = None, ax: Any = None, **parameters: Any) -> Any:
+def geometry(
+    model: Model,
+    *,
+    path: Path | bool = True,
+    limits: ArrayLike | None = None,
+    ax: "Axes | None" = None,
+    **parameters: VectorLike,
+) -> "Axes":
     """The loss's level sets, the feasible set, the penalty's ball, the solution and its path.
 
     The ball is {x : penalties(x) ≤ their value at the solution}. A robust model's loss is its worst case.
@@ -57,7 +70,7 @@ def geometry(model: Model, *, path: Path | bool = True, limits: Any = None, ax: 
     ax = style.axes(ax)
     ax.axhline(0, color=style.GREY, linewidth=0.6)
     ax.axvline(0, color=style.GREY, linewidth=0.6)
-    _level_sets(ax, plane, centre, half)
+    _level_sets(ax, plane, best, centre, half)
     for name, points in regions.items():
         ax.fill(*points.T, label=name, zorder=2, **LOOKS[name])
     if route is not None:
@@ -94,7 +107,7 @@ def _window(points: Array) -> tuple[Array, Array]:
     return (low + high) / 2, half
 
 
-def _checked(limits: Any) -> tuple[Array, Array]:
+def _checked(limits: ArrayLike) -> tuple[Array, Array]:
     sides = inputs.numbers(limits, "limits")
     if sides.shape != (2, 2) or (sides[:, 0] >= sides[:, 1]).any():
         raise ValueError(f"limits must be ((left, right), (bottom, top)) in increasing order, not {limits!r}")
@@ -104,22 +117,26 @@ def _checked(limits: Any) -> tuple[Array, Array]:
 def _regions(plane: Plane, centre: Array, half: Array) -> dict[str, Array]:
     sets = {"feasible set": plane.pieces(plane.model.constraints)}
     penalty = plane.pieces(plane.model.penalties)
-    if level := float(heights(penalty, plane.fit.x)):
+    if level := height(penalty)(plane.fit.x):
         sets["penalty's ball"] = bounded(penalty, level, "ball")
     # Each set holds the solution, so a window that does too meets them all.
     half = np.maximum(half, 1.1 * np.abs(plane.fit.x - centre))
     return {name: outline(pieces, centre, half) for name, pieces in sets.items() if pieces}
 
 
-def _level_sets(ax: Any, plane: Plane, centre: Array, half: Array) -> None:
-    first, second = np.meshgrid(*np.linspace(centre - half, centre + half, MESH).T)
-    loss = plane.loss()
-    losses, reached = heights(loss, np.stack([first, second], axis=-1)), float(heights(loss, plane.fit.x))
+def _level_sets(ax: "Axes", plane: Plane, best: Array, centre: Array, half: Array) -> None:
+    loss, solution = height(plane.loss()), plane.fit.x
+    mesh = np.stack(np.meshgrid(*np.linspace(centre - half, centre + half, MESH).T), axis=-1).reshape(-1, 2)
+    points = np.vstack([best, mesh])  # `best` is the lowest, unless an intercept takes it off the plane
+    losses, reached = np.array([*map(loss, points)]), loss(solution)
+    lowest, least = points[losses.argmin()], losses.min()
     # Areas that grow as squares make rings that are evenly spaced, whatever the loss.
     levels = np.unique(np.quantile(losses, np.linspace(0, 1, LEVELS + 2)[1:-1] ** 2))
-    if losses.min() < reached < losses.max():
-        ax.contour(first, second, losses, levels=[reached], colors=style.BLACK, linewidths=1.2, zorder=2.5)
+    if reached > least and largest((solution - lowest) / half) > SPECK:
+        curve = level_curve(loss, reached, lowest, solution, centre, half)
+        ax.plot(*curve.T, color=style.BLACK, linewidth=1.2, zorder=2.5, label="_level set of the solution")
         levels = np.delete(levels, np.abs(levels - reached).argmin())  # it would crowd the solution's own
-    if np.ptp(losses) and levels.size:
-        ax.contour(first, second, losses, levels=levels, colors=style.GREY, linewidths=0.6, zorder=1)
+    for level in levels[levels > least]:
+        curve = level_curve(loss, level, lowest, lowest + half, centre, half)
+        ax.plot(*curve.T, color=style.GREY, linewidth=0.6, zorder=1)
     ax.plot([], [], color=style.GREY, linewidth=1, label="level sets of the loss")

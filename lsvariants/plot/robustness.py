@@ -1,8 +1,10 @@
 """Pictures of what a perturbation of A does to the error."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import analysis, inputs
 from ..model import Model
@@ -10,8 +12,13 @@ from ..results import Path, Solution
 from ..terms.uncertainty import Ball
 from . import style
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
-def worst_case(model: Model, fits: Any, radii: Any = None, *, ax: Any = None) -> Any:
+
+def worst_case(
+    model: Model, fits: style.Fits | Iterable[style.Fit], radii: ArrayLike | None = None, *, ax: "Axes | None" = None
+) -> "Axes":
     """The worst loss of each x over the model's set of perturbations, as the set's radius grows.
 
     `fits` is a solution, a vector, or a dict of them by name; a list or a matrix of several is drawn in
@@ -51,8 +58,8 @@ def _several(given: Any) -> list[Any]:
     return list(given) if listed and (isinstance(given[0], Solution) or np.ndim(given[0])) else [given]
 
 
-def errors(draws: analysis.MonteCarlo, *, bins: int = 40, ax: Any = None) -> Any:
-    """The distribution of each solution's loss under the perturbations that `monte_carlo` drew.
+def errors(draws: analysis.MonteCarlo, *, bins: int = 40, ax: "Axes | None" = None) -> "Axes":
+    """The distribution of each solution's loss under the `draws` that `monte_carlo` made.
 
     >>> robust = ls.robust_entrywise(A, y, radius=0.2)
     >>> ls.plot.errors(ls.monte_carlo(robust, {"robust": robust.solve()}, samples=100)).get_ylabel()
@@ -61,7 +68,7 @@ def errors(draws: analysis.MonteCarlo, *, bins: int = 40, ax: Any = None) -> Any
     style.of_kind(draws, analysis.MonteCarlo, "draws", "ls.monte_carlo")
     edges = np.histogram_bin_edges(draws.losses, style.bin_count(bins))
     ax = style.axes(ax)
-    for k, (name, losses) in enumerate(zip(draws.names, draws.losses.T, strict=True)):
+    for k, (name, losses) in enumerate(zip(style.short_names(draws.names), draws.losses.T, strict=True)):
         style.shaded_steps(ax, losses, edges, k, style.text(f"{name}: mean {losses.mean():.3g}"))
     ax.set_ymargin(0.3)  # room for the legend
     return style.finished(ax, "loss under a random perturbation", "draws")

@@ -1,6 +1,6 @@
 """A two-variable model's terms as functions and sets in the plane."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -59,10 +59,10 @@ class Plane:
         return replace(row, parts=parts, offset=offset)
 
 
-def heights(pieces: list[Piece], points: Array) -> Array:
-    """The sum of these pieces at each point; the last axis of `points` holds the two coordinates."""
+def height(pieces: list[Piece]) -> Callable[[Array], float]:
+    """The sum of these pieces, as a function of a point in the plane."""
     total = Formulation(Data.checked(None, np.zeros(2), None, False), {"": pieces}, {})
-    return np.apply_along_axis(lambda x: total.term_values(x, 0.0, {})[""], -1, points)
+    return lambda x: float(total.term_values(x, 0.0, {})[""])
 
 
 @term

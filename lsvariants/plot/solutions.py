@@ -1,8 +1,10 @@
 """Pictures of coefficients: along a path, as stems, as a histogram and as a signal."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import inputs
 from ..arrays import Array
@@ -11,12 +13,17 @@ from ..results import Path, Solution
 from ..variants import group_lasso
 from . import style
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 MOST_NAMED = 12  # curves in a legend
 MOST_TICKS = 30  # column names on an axis
 
 
-def path(path: Path, *, groups: Any = None, against: str | None = None, ax: Any = None) -> Any:
-    """Each coefficient against the swept parameter. The twelve largest are named, and the rest are grey.
+def path(
+    path: Path, *, groups: Iterable[Any] | None = None, against: str | None = None, ax: "Axes | None" = None
+) -> "Axes":
+    """Each coefficient of a `path` against the swept parameter. The twelve largest are named, and the rest are grey.
 
     The columns of a group share a style; `groups` is written as for `group_lasso`. A sweep of several
     parameters is drawn `against` one, by default the longest, with a curve for each value of the others.
@@ -40,8 +47,9 @@ def path(path: Path, *, groups: Any = None, against: str | None = None, ax: Any 
     marker = "o" if order.shape[1] == 1 else None
     if rest.size:
         ax.plot(at, X[:, rest], color=style.GREY, linewidth=0.6, marker=marker)
-    for k, (name, members) in enumerate(shown):
-        ax.plot(at, X[:, members], marker=marker, **style.line(k))[0].set_label(style.text(name))
+    names = style.short_names(name for name, _ in shown)
+    for k, (_, members) in enumerate(shown):
+        ax.plot(at, X[:, members], marker=marker, **style.line(k))[0].set_label(style.text(names[k]))
     ax.set_xscale(**style.scale_for(at))
     if others := [name for name in path.values if name != against]:
         label += f" (a curve for each {' and '.join(others)})"
@@ -67,7 +75,7 @@ def _families(fit: Solution, groups: Any) -> list[tuple[str, list[int]]]:
     ]
 
 
-def _vectors(fits: Any) -> tuple[dict[Any, Array], inputs.Labels]:
+def _vectors(fits: style.Fits) -> tuple[dict[Any, Array], inputs.Labels]:
     """The coefficients of solutions or plain vectors by name, in the order of the first labels among them."""
     given: dict[Any, Any] = {
         name: (fit.x if fit.columns is None else fit.to_pandas()) if isinstance(fit, Solution) else fit
@@ -80,7 +88,7 @@ def _vectors(fits: Any) -> tuple[dict[Any, Array], inputs.Labels]:
     return {name: inputs.vector(x, "fits", n, columns, fill=False) for name, x in given.items()}, columns
 
 
-def coefficients(fits: Any, *, ax: Any = None) -> Any:
+def coefficients(fits: style.Fits, *, ax: "Axes | None" = None) -> "Axes":
     """A stem for each coefficient, with a hollow marker where it is exactly zero.
 
     `fits` is a solution, a vector, or a dict of them by name.
@@ -105,7 +113,8 @@ def coefficients(fits: Any, *, ax: Any = None) -> Any:
     largest = sizes.argsort()[::-1][: np.count_nonzero(sizes)]
     if columns is not None:
         ticks = np.arange(n) if n <= MOST_TICKS else _apart(largest[:MOST_TICKS], n / MOST_TICKS)
-        ax.set_xticks(ticks, [style.text(columns[j]) for j in ticks], rotation=45, ha="right", rotation_mode="anchor")
+        names = style.short_names(columns[j] for j in ticks)
+        ax.set_xticks(ticks, [*map(style.text, names)], rotation=45, ha="right", rotation_mode="anchor")
     else:
         ax.locator_params(axis="x", integer=True)
     return style.finished(ax, "column", "coefficient")
@@ -114,11 +123,12 @@ def coefficients(fits: Any, *, ax: Any = None) -> Any:
 def _apart(candidates: Array, gap: float) -> list[int]:
     kept: list[int] = []
     for j in candidates:
-        kept += [j] * all(abs(j - other) >= gap for other in kept)
+        if all(abs(j - other) >= gap for other in kept):
+            kept.append(j)
     return sorted(kept)
 
 
-def histogram(fits: Any, *, bins: int = 41, ax: Any = None) -> Any:
+def histogram(fits: style.Fits, *, bins: int = 41, ax: "Axes | None" = None) -> "Axes":
     """How many coefficients have each size, on a log scale, with one bin centred on zero.
 
     `fits` is a solution, a vector, or a dict of them by name.
@@ -138,7 +148,7 @@ def histogram(fits: Any, *, bins: int = 41, ax: Any = None) -> Any:
     return style.finished(ax, "coefficient", "count")
 
 
-def signal(y: Any, fits: Any, *, t: Any = None, ax: Any = None) -> Any:
+def signal(y: ArrayLike, fits: style.Fits, *, t: ArrayLike | None = None, ax: "Axes | None" = None) -> "Axes":
     """The samples y as dots, and each fit's Ax + intercept as a curve, against `t` or y's own index.
 
     `fits` is a solution for this y, a vector of fitted values, or a dict of them by name.
@@ -147,9 +157,10 @@ def signal(y: Any, fits: Any, *, t: Any = None, ax: Any = None) -> Any:
     'sample'
     """
     samples = inputs.vector(y, "y", None)
-    rows = tuple(y.index.tolist()) if inputs.is_labelled(y) else None
+    index: Any = getattr(y, "index", None)
+    rows = tuple(index.tolist()) if inputs.is_labelled(y) else None
     if t is None:
-        t = y.index if rows and y.index.dtype.kind in "iufM" else np.arange(len(samples))
+        t = index if rows and index.dtype.kind in "iufM" else np.arange(len(samples))
     if np.shape(t) != samples.shape:
         raise ValueError(f"t must have one entry for each of the {len(samples)} samples, not shape {np.shape(t)}")
     curves = {}

@@ -1,13 +1,20 @@
 """What all the figures share: axes, line styles, and text that stays text."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from os.path import commonprefix
+from textwrap import wrap
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from .. import inputs
-from ..arrays import Array
+from ..arrays import Array, VectorLike
 from ..extras import require
+from ..results import Solution
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # Okabe and Ito's colours, less yellow. Dashes and markers change with them, so none is told by hue alone.
 COLOURS = BLUE, RED, GREEN, PINK, ORANGE, SKY, BLACK = (
@@ -23,9 +30,14 @@ GREY = "#9A9A9A"
 DASHES = ("-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1.5, 1, 1.5)), (0, (8, 2)), (0, (3, 1, 1, 1, 1, 1)))
 MARKERS = "osD^vPX"
 SIZE = (6.4, 3.8)  # inches
+LONGEST_NAME = 24  # characters; a legend or slanted ticks then leave the axes two thirds of the figure
+LONGEST_LINE, MOST_LINES = 40, 3  # of a label, which must fit along the shorter side
+
+Fit: TypeAlias = Solution | VectorLike
+Fits: TypeAlias = Fit | Mapping[Any, Fit]
 
 
-def axes(ax: Any, projection: str | None = None) -> Any:
+def axes(ax: "Axes | None", projection: str | None = None) -> Any:
     """The caller's axes, or those of a new figure."""
     if ax is None:
         return (
@@ -65,10 +77,36 @@ def shaded_steps(ax: Any, sample: Array, edges: Array, k: int, label: str | None
     ax.stairs(counts, edges, label=label, linewidth=1.5, **line(k))
 
 
-def text(name: Any) -> str:
+def text(name: Any, width: int = LONGEST_LINE) -> str:
     """A user's name as matplotlib must get it: it reads $…$ as mathematics, and keeps _name out of legends."""
-    escaped = " ".join(str(name).split()).replace("$", r"\$")
-    return "\N{ZERO WIDTH SPACE}" * escaped.startswith("_") + escaped
+    lines = wrap(" ".join(str(name).split()), width, max_lines=MOST_LINES, placeholder="…")
+    escaped = "\n".join(lines).replace("$", r"\$")
+    return f"\N{ZERO WIDTH SPACE}{escaped}" if escaped.startswith("_") else escaped
+
+
+def short_names(names: Iterable[Any]) -> list[str]:
+    """Names for a legend or for ticks. A long one loses its middle, unless that is what tells it from another."""
+    whole, third = [str(name) for name in names], LONGEST_NAME // 3
+    alike = defaultdict(list)
+    for name in whole:
+        alike[_elided(name)].append(name)
+    shared = {short: len(commonprefix(group)) for short, group in alike.items() if len(set(group)) > 1}
+
+    def shown(name: str) -> str:
+        if (short := _elided(name)) not in shared:
+            return short
+        start = max(shared[short] - third // 2, third)
+        rest = name[start:]
+        return f"{name[:third]}…{rest}" if len(rest) < 2 * third else f"{name[:third]}…{rest[: 2 * third - 2]}…"
+
+    short = [*map(shown, whole)]
+    counts = Counter(dict(zip(whole, short, strict=True)).values())
+    return [f"{name} [{j}]" if counts[name] > 1 else name for j, name in enumerate(short)]
+
+
+def _elided(name: str) -> str:
+    half = LONGEST_NAME // 2
+    return name if len(name) <= LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
 
 
 def column_names(columns: inputs.Labels, n: int) -> list[str]:
@@ -111,7 +149,9 @@ def named(things: Any) -> dict[Any, Any]:
     """Several things by name, or one with no name."""
     if isinstance(things, Mapping) and not things:
         raise ValueError("there is nothing to draw: the dict is empty")
-    return {text(name): thing for name, thing in things.items()} if isinstance(things, Mapping) else {None: things}
+    if not isinstance(things, Mapping):
+        return {None: things}
+    return dict(zip(map(text, short_names(things)), things.values(), strict=True))
 
 
 def of_kind(value: Any, kind: type, name: str, source: str) -> None:

@@ -1,17 +1,21 @@
 """The cross-validation curve."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..analysis import CrossValidation
 from . import style
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
-def cross_validation(result: CrossValidation, *, ax: Any = None) -> Any:
+
+def cross_validation(result: CrossValidation, *, ax: "Axes | None" = None) -> "Axes":
     """The mean held-out error within a band of one standard error, with `best` and `one_se` marked.
 
-    Two parameters give a curve against the one with more values, for each value of the other.
+    `result` is what `ls.cross_validate` returns. Two parameters give a curve against the one with more
+    values, for each value of the other.
 
     >>> ls.plot.cross_validation(ls.cross_validate(ls.lasso(A, y), points=10)).get_ylabel()
     'held-out error'

@@ -1,12 +1,14 @@
 """Sliders for a model's parameters, in Jupyter."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from html import escape
 from io import BytesIO
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..arrays import Array, VectorLike
 from ..errors import SolveError
 from ..extras import require
 from ..model import Model
@@ -15,16 +17,22 @@ from . import style
 from .plane import geometry
 from .solutions import coefficients, signal
 
-Draw = Callable[[Solution, Any], Any]
+if TYPE_CHECKING:
+    from ipywidgets import VBox
+    from matplotlib.axes import Axes
+
+Draw = Callable[[Solution, "Axes"], object]
 STOPS = 41
+MARGIN = 0.05  # the share of the window that is kept between the solution and an edge
 
 
-def sliders(model: Model, draw: Draw | None = None, **grids: Any) -> Any:
+def sliders(model: Model, draw: Draw | None = None, **grids: VectorLike | None) -> "VBox":
     """An ipywidgets box with a slider for each parameter, above a figure that follows them.
 
     `draw(fit, ax)` makes the figure: by default the geometry of two variables, the signal when A is None,
     or else the coefficients. A keyword gives a slider's values, or with one number fixes that parameter.
     The box holds its `sliders` by name, and the current solution as `fit` (None where there is none).
+    Where the solve or `draw` fails, the error takes the figure's place.
 
     >>> box = ls.plot.sliders(ls.lasso(None, [3, -1, 0]), gamma=[0.5, 2])
     >>> box.sliders["gamma"].index = 0
@@ -40,24 +48,38 @@ def sliders(model: Model, draw: Draw | None = None, **grids: Any) -> Any:
     picture, status = widgets.Image(format="png", layout={"max_width": "640px"}), widgets.HTML()
     controls = {name: _slider(widgets, name, values, fixed[name]) for name, values in stops.items()}
     # A slider's own description would be typeset as mathematics; an HTML widget is not.
-    rows = [widgets.HBox([widgets.HTML(escape(k), layout={"min_width": "7em"}), s]) for k, s in controls.items()]
+    rows = [
+        widgets.HBox([widgets.HTML(escape(name), layout={"min_width": "7em"}), control])
+        for name, control in zip(style.short_names(controls), controls.values(), strict=True)
+    ]
     box = widgets.VBox([*rows, status, picture])
     box.sliders = controls
 
-    def update(_change: Any = None) -> None:
+    def redraw() -> None:
+        """Whatever fails, nothing of the last stop stays on show."""
         figure = require("matplotlib.figure", "plot").Figure(figsize=style.SIZE, layout="constrained")
+        box.fit, png = None, BytesIO()
         try:
             box.fit = fit = model.solve(**fixed | {name: stops[name][s.index] for name, s in controls.items()})
-            status.value = f"objective {fit.objective:.6g}; {len(fit.support)} of {len(fit.x)} nonzero"
             draw(fit, figure.add_subplot())
-        except SolveError as error:
-            box.fit, status.value = None, escape(str(error))
-        figure.savefig(png := BytesIO(), format="png", dpi=100)
-        picture.value = png.getvalue()
+            figure.savefig(png, format="png", dpi=100)
+            status.value = f"objective {fit.objective:.6g}; {len(fit.support)} of {len(fit.x)} nonzero"
+        except BaseException as error:
+            status.value = escape(f"{type(error).__name__}: {error}")
+            figure.clear()
+            figure.savefig(png, format="png", dpi=100)
+            raise
+        finally:
+            picture.value = png.getvalue()
+
+    def follow(_change: Any) -> None:
+        with suppress(Exception):  # it is on show, whereas a notebook hides what a widget's callback raises
+            redraw()
 
     for control in controls.values():
-        control.observe(update, "index")
-    update()
+        control.observe(follow, "index")
+    with suppress(SolveError):  # another stop may have a solution
+        redraw()
     return box
 
 
@@ -84,13 +106,22 @@ def _slider(widgets: Any, name: str, values: list[Any], own: Any) -> Any:
     return widgets.SelectionSlider(options=options, index=start, continuous_update=False, layout={"width": "30em"})
 
 
+def _widened(limits: Array, x: Array) -> Array:
+    """Limits that leave a margin round x."""
+    low, high = limits.T
+    room = MARGIN * (np.maximum(high, x) - np.minimum(low, x))
+    # Twice the margin is added, so that the same x never widens them again.
+    return np.column_stack([np.where(x - room < low, x - 2 * room, low), np.where(x + room > high, x + 2 * room, high)])
+
+
 def _default_picture(model: Model) -> Draw:
     """A picture whose axes hold still, or only grow, as the sliders move."""
     held: dict[str, Any] = {}
 
     def plane(fit: Solution, ax: Any) -> None:
-        geometry(model, ax=ax, **held, **fit.parameters)
-        held["limits"] = ax.get_xlim(), ax.get_ylim()
+        limits = _widened(held["limits"], fit.x) if held else None
+        geometry(model, ax=ax, limits=limits, **fit.parameters)
+        held["limits"] = np.array([ax.get_xlim(), ax.get_ylim()])
 
     def stems(fit: Solution, ax: Any) -> None:
         ends = [*coefficients(fit, ax=ax).get_ylim(), *held.get("ends", ())]

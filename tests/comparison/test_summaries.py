@@ -77,13 +77,20 @@ def test_it_prints_and_labels_stay_text(result):
     assert "but missed" in repr(ls.compare(ls.lasso(None, [3, 1, -2], 1.5), ("SCS", {"max_iters": 99, "eps": 9})))
 
 
+def test_no_table_lets_a_notebook_typeset_a_name():
+    result = ls.compare({"$a$": ls.lasso(None, [3, 1])}, {"$b$": "SCS"}, sweep=True, points=2, repeats=1)
+    for shown in (result, result.table, result.runs, result.summary(), result.profile(), result.savings()):
+        html = shown._repr_html_()
+        assert "$b$" in html and "mathjax_ignore" in html.split(">")[0]
+
+
 @pytest.mark.parametrize("picture", PICTURES)
 def test_a_picture_is_labelled_and_needs_no_colour(result, plt, picture):
     _, ax = plt.subplots()
     assert getattr(result, picture)(ax=ax) is ax
     ax.figure.canvas.draw()
     assert ax.get_xlabel() and ax.get_ylabel()
-    assert [text.get_text() for text in ax.get_legend().get_texts()] == list(TIMES)
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["a", "\N{ZERO WIDTH SPACE}_<b>\\$x^\\$"]
     assert len({line.get_marker() for line in ax.lines}) == len({line.get_linestyle() for line in ax.lines}) == 2
 
 
