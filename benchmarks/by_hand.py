@@ -1,4 +1,4 @@
-"""Each variant as an expert writes it in CVXPY: DPP, compiled once, with the swept value a Parameter."""
+"""Each variant as an expert writes it in CVXPY: with numbers for one solve, and DPP in the value that a sweep moves."""
 
 import cvxpy as cp
 import numpy as np

@@ -11,6 +11,7 @@ import pandas as pd
 import lsvariants as ls
 from lsvariants.comparison.contestants import DIALECTS, OURS
 
+TABLES = ["variants", "overhead", "commands"]
 OVERHEAD_VARIANTS = ["nonnegative", "lasso", "group_lasso", "huber", "robust_frobenius"]
 
 
@@ -25,7 +26,8 @@ def cell(rows):
         return "–"
     if not (rows["solved"] | rows["missed"]).all():
         return "failed"
-    return f"{1e3 * rows['total_time'].mean():.0f}" + f" ({rows['optimality'].max():.0e})" * int(rows["missed"].any())
+    missed = f" ({rows['optimality'].max():.0e})" if rows["missed"].any() else ""
+    return f"{1e3 * rows['total_time'].mean():.1f}" + missed
 
 
 def by_variant(size, repeats):
@@ -76,8 +78,12 @@ def default_command(arguments):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tiny", action="store_true", help="only check that the script runs")
-    tiny = parser.parse_args().tiny
-    by_variant(*(("12x4", 1) if tiny else ("200x50", 3)))
-    overhead("12x4" if tiny else "400x100")
-    default_command([])
-    default_command(["compare", "--variants", "lasso"] if tiny else ["compare"])
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
+    arguments = parser.parse_args()
+    if "variants" in arguments.tables:
+        by_variant(*(("12x4", 1) if arguments.tiny else ("200x50", 3)))
+    if "overhead" in arguments.tables:
+        overhead("12x4" if arguments.tiny else "400x100")
+    if "commands" in arguments.tables:
+        default_command([])
+        default_command(["compare", "--variants", "lasso"] if arguments.tiny else ["compare"])

@@ -2,7 +2,6 @@
 
 import argparse
 
-import jobs
 import scale
 import specialists
 import timing
@@ -13,12 +12,12 @@ PARTS = ["cvxpy", "specialists", "scale"]
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    jobs.add_data_options(parser)
+    versus_cvxpy.add_options(parser)
     parser.add_argument("--adelie", metavar="PYTHON", help="an interpreter that has adelie installed")
     arguments = parser.parse_args()
     print(timing.environment())
     if "cvxpy" in arguments.parts:
-        versus_cvxpy.run(arguments.seed, arguments.distribution)
+        versus_cvxpy.run(arguments)
     if "specialists" in arguments.parts:
         specialists.run(arguments.seed, arguments.distribution, arguments.adelie)
     if "scale" in arguments.parts:
