@@ -2,18 +2,22 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, Unpack
 
+import cvxpy as cp
 import numpy as np
 
 from . import inputs
-from .data import Data
+from .arrays import MatrixLike, VectorLike
+from .data import ARGUMENTS, Data
 from .explain import statement
 from .explain.summary import summary
 from .modelling import composition
 from .modelling.builder import TextbookProblem
+from .modelling.composition import Changes, Constraints, Penalties
 from .modelling.formulation import Formulation
-from .modelling.parameters import Parameters
+from .modelling.parameters import Grid, Parameters, Value
+from .modelling.responses import as_given, filled, series_names
 from .results import Path, Solution
 from .solving.engine import Settings
 from .solving.paths.parallel import checked_jobs, sweep_in_parallel
@@ -41,14 +45,14 @@ class Model:
 
     def __init__(
         self,
-        A: Any,
-        y: Any,
+        A: MatrixLike | None,
+        y: VectorLike,
         *,
         loss: Loss | None = None,
-        penalties: Any = (),
-        constraints: Any = (),
+        penalties: Penalties = (),
+        constraints: Constraints = (),
         uncertainty: Uncertainty | None = None,
-        sample_weight: Any = None,
+        sample_weight: VectorLike | None = None,
         intercept: bool = False,
         standardize: bool = False,
     ) -> None:
@@ -66,7 +70,7 @@ class Model:
             loss = uncertainty.default_loss() if sets else SquaredLoss()
         penalties, constraints = composition.as_penalties(penalties), composition.as_constraints(constraints)
         given = [composition.of_kind(loss, Loss, "loss", "ls.Huber(1.0)"), *sets, *penalties, *constraints]
-        terms: list[Any] = [term.aligned(data) for term in composition.labelled(given)]
+        terms: list[Any] = [term.placed(data) for term in composition.labelled(given)]
         others = terms[1 + len(sets) :]
         self.data, self.specs = data, composition.specs_of(terms)
         self.loss: Loss = terms[0]
@@ -96,18 +100,28 @@ class Model:
         # A solved cvxpy.Problem does not pickle, so the other side builds its own.
         return Model._composed, tuple(self._parts(self.values()).values())
 
-    def replace(self, **changes: Any) -> "Model":
-        """A model with another `loss`, `penalties`, `constraints`, `uncertainty` or `data`.
+    def replace(self, **changes: Unpack[Changes]) -> "Model":
+        """A model with other values for any of the constructor's arguments, or for `data`, which may be (A, y).
 
-        >>> ls.lasso(A, y, 1.0).replace(constraints=[ls.Nonnegative()])
-        Model(20×5: SquaredLoss(), L1(gamma=1.0), Nonnegative())
+        What stays is matched to new data as it was to the old: by label if it has labels, else by position.
+
+        >>> ls.lasso(A, y, 1.0).replace(constraints=[ls.Nonnegative()], A=A[:10], y=y[:10])
+        Model(10×5: SquaredLoss(), L1(gamma=1.0), Nonnegative())
         """
         parts = self._parts(self.values())
-        if unknown := changes.keys() - parts.keys():
-            raise TypeError(f"cannot replace {', '.join(sorted(unknown))}; choose from {', '.join(parts)}")
-        return Model._composed(*(parts | changes).values())
+        if unknown := changes.keys() - {*ARGUMENTS, *parts}:
+            choices = ", ".join([*ARGUMENTS, *parts])
+            raise TypeError(f"cannot replace {', '.join(sorted(unknown))}; choose from {choices}")
+        given: dict[str, Any] = {name: value for name, value in changes.items() if name in ARGUMENTS}
+        terms = {name: value for name, value in changes.items() if name in parts}
+        data = changes.get("data", parts["data"])
+        if not isinstance(data, Data):
+            if not (isinstance(data, tuple | list) and len(data) == 2) or given.keys() & {"A", "y"}:
+                raise TypeError("data must be another model's data, or a pair (A, y) in place of A= and y=")
+            data, given = parts["data"], given | {"A": data[0], "y": data[1]}
+        return Model._composed(*(parts | terms | {"data": data.changed(**given) if given else data}).values())
 
-    def with_values(self, values: Mapping[str, Any]) -> "Model":
+    def with_values(self, values: Mapping[str, Value]) -> "Model":
         """A model of its own whose parameters and y are these, as `values` returns them.
 
         >>> model = ls.lasso(A, y)
@@ -123,35 +137,35 @@ class Model:
         return textbook
 
     @property
-    def problem(self) -> Any:
+    def problem(self) -> cp.Problem:
         """The cvxpy.Problem in the user's units, to print, extend or solve. `solve` leaves it untouched."""
         return self._textbook.problem
 
     @property
-    def x(self) -> Any:
+    def x(self) -> cp.Variable:
         """The cvxpy.Variable of `problem`."""
         return self._textbook.variables["x"]
 
     @property
-    def intercept(self) -> Any:
+    def intercept(self) -> cp.Variable | None:
         """The intercept's cvxpy.Variable in `problem`, or None."""
         return self._textbook.variables.get("intercept")
 
     @property
-    def y(self) -> Any:
+    def y(self) -> cp.Parameter | None:
         """The cvxpy.Parameter that holds y in `problem`, or None where CVXPY could not afford one so long."""
         return self._textbook.parameters.get("y")
 
     @property
-    def parameters(self) -> dict[str, Any]:
+    def parameters(self) -> dict[str, cp.Parameter]:
         """The cvxpy.Parameters by name. A value set on one is also the default for `solve` and `sweep`."""
         return {name: self._textbook.parameters[name] for name in self.specs}
 
-    def values(self, **overrides: Any) -> dict[str, Any]:
+    def values(self, **overrides: Value) -> dict[str, Any]:
         """The checked value of y and of each parameter (None if it has none yet), after these overrides."""
         return self.workspace.parameters.values(overrides)
 
-    def objective(self, x: Any, intercept: float = 0.0, **parameters: Any) -> float:
+    def objective(self, x: VectorLike, intercept: float = 0.0, **parameters: Value) -> float:
         """The objective at any x, whether or not it meets the constraints.
 
         >>> ls.lasso(None, [3, 1], gamma=2).objective([1, 1])
@@ -168,7 +182,7 @@ class Model:
         polish: bool = True,
         reduce: bool = True,
         tolerance: float = 1e-6,
-        **parameters: Any,
+        **parameters: Value,
     ) -> Solution:
         """Solve, with these values of the parameters or of `y` for this call only.
 
@@ -193,7 +207,7 @@ class Model:
         points: int = 50,
         progress: bool = True,
         n_jobs: int | None = None,
-        **grids: Any,
+        **grids: Grid,
     ) -> Path:
         """Solve for each value of a parameter or each row of `y`; several keywords give their product.
 
@@ -209,21 +223,27 @@ class Model:
         """
         settings = Settings.checked(solver, solver_options, polish, reduce, tolerance)
         in_parallel = checked_jobs(n_jobs) not in (None, 1)
+        names = series_names(grids.get("y"))
         fixed, swept = self.grids(points, **grids)
         self.partial_path = None
         try:
             if in_parallel:
-                return sweep_in_parallel(self.with_values(fixed), swept, n_jobs, vars(settings))
-            return self.workspace.sweep(fixed, swept, settings, progress)
+                path = sweep_in_parallel(self.with_values(fixed), swept, n_jobs, vars(settings))
+            else:
+                path = self.workspace.sweep(fixed, swept, settings, progress)
         except BaseException as error:
-            self.partial_path = getattr(error, "path", None)
+            if isinstance(solved := getattr(error, "path", None), Path):
+                self.partial_path = error.path = as_given(solved, swept, names)  # type: ignore[attr-defined]
             raise
+        return as_given(path, swept, names)
 
-    def grids(self, points: int = 50, **grids: Any) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+    def grids(self, points: int = 50, **grids: Grid) -> tuple[dict[str, Any], dict[str, list[Any]]]:
         """What `sweep` makes of its keywords: the fixed values, and the list of values for each swept name."""
+        if grids.get("y") is not None:
+            grids["y"] = filled(grids["y"])
         return self.workspace.grids(points, grids)
 
-    def latex(self, **parameters: Any) -> str:
+    def latex(self, **parameters: Value) -> str:
         r"""The problem as a textbook sets it, and as a notebook shows it. Uncertainty is followed by its counterpart.
 
         >>> print(ls.nonnegative(A, y).latex())
@@ -237,7 +257,7 @@ class Model:
     def _repr_latex_(self) -> str:
         return f"$${self.latex()}$$"
 
-    def code(self, **parameters: Any) -> str:
+    def code(self, **parameters: Value) -> str:
         """A CVXPY script that defines `x` and `problem`, and expects each array under the keyword it was given by.
 
         >>> print(ls.lasso(A, y, gamma=2).code(), end="")
@@ -253,7 +273,7 @@ class Model:
         """
         return statement.code(self.formulation, self.values(**parameters))
 
-    def summary(self, *, reduce: bool = True, **parameters: Any) -> str:
+    def summary(self, *, reduce: bool = True, **parameters: Value) -> str:
         """What the conic solver receives: LP, QP or SOCP, its cones, the Parameters, and the reductions applied.
 
         >>> ls.chebyshev(A, y).summary().split()[:2]

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, overload
 import numpy as np
 
 from . import inputs
-from .arrays import Array, read_only
-from .display import SHOWN, Displayed, Table, plain_frame
+from .arrays import Array, MatrixLike, read_only
+from .display import SHOWN, Displayed, Table, plain_frame, shortened
+from .labels import named_columns
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -69,7 +70,7 @@ class _Record(Displayed):
 
 def _predictions(A: Any, X: Array, intercepts: Any, columns: inputs.Labels) -> Array:
     """A @ x + intercept for each row x of X, one to a column."""
-    return inputs.matrix(A, "A", X.shape[1], columns, fewest_rows=0) @ X.T + intercepts
+    return inputs.matrix(named_columns(A, columns), "A", X.shape[1], columns, fewest_rows=0) @ X.T + intercepts
 
 
 def brief(value: Any) -> str:
@@ -116,8 +117,8 @@ class Solution(_Record):
         """The positions of the nonzero coefficients."""
         return np.flatnonzero(self.x)
 
-    def predict(self, A: Any) -> Array:
-        """A @ x + intercept for new rows. A data frame's columns are matched by name."""
+    def predict(self, A: MatrixLike) -> Array:
+        """A @ x + intercept for new rows. A data frame's columns are matched by name, and others are ignored."""
         return _predictions(A, self.x[None], self.intercept, self.columns)[:, 0]
 
     def to_pandas(self) -> "pd.Series":
@@ -152,14 +153,17 @@ class Solution(_Record):
 
     def _table(self) -> Table:
         settings = "".join(f", {name}={brief(value)}" for name, value in self.parameters.items())
-        shown = range(len(self.x)) if len(self.x) <= SHOWN else self.support
+        shown = np.arange(len(self.x)) if len(self.x) <= SHOWN else self.support
+        if len(shown) > SHOWN:
+            shown = shown[np.argsort(-np.abs(self.x[shown]), kind="stable")]
         rows = [[str(self.columns[j]) if self.columns else f"x[{j}]", f"{self.x[j]:.6g}"] for j in shown[:SHOWN]]
-        rows += [["intercept", f"{self.intercept:.6g}"]] * bool(self.intercept)
+        if self.intercept:
+            rows.append(["intercept", f"{self.intercept:.6g}"])
         title = (
             f"Solution by {self.solver}{settings}: objective {self.objective:.6g}, {len(self.support)} of "
             f"{len(self.x)} nonzero, {self.certificate} {self.optimality:.0e}"
         )
-        return Table(title, [], rows, len(shown))
+        return Table(title, [], rows, len(shown), f"the {SHOWN} largest")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -167,7 +171,8 @@ class Path(_Record, Sequence[Solution]):
     """The solutions of a sweep, in the order given. Axis 0 of every array counts the points.
 
     `values` has each swept parameter's value at each point. With several keywords the last varies
-    fastest, and `shape` holds their lengths.
+    fastest, and `shape` holds their lengths. If y was swept over a data frame's rows, `series` has the
+    name of each point's row.
 
     >>> path = ls.lasso(None, [3, -1]).sweep(gamma=[2, 0.5])
     >>> path.x
@@ -180,6 +185,7 @@ class Path(_Record, Sequence[Solution]):
     solutions: tuple[Solution, ...]
     values: Mapping[str, Array]
     shape: tuple[int, ...]
+    series: inputs.Labels = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", FrozenDict(self.values))
@@ -196,7 +202,8 @@ class Path(_Record, Sequence[Solution]):
             return self.solutions[index]
         positions = np.arange(len(self))[index]
         kept = tuple(self.solutions[k] for k in positions)
-        return Path(kept, {name: array[positions] for name, array in self.values.items()}, (len(kept),))
+        series = self.series and tuple(self.series[k] for k in positions)
+        return Path(kept, {name: array[positions] for name, array in self.values.items()}, (len(kept),), series)
 
     def _each(self, name: str) -> Array:
         return read_only(np.array([getattr(solution, name) for solution in self.solutions]))
@@ -231,17 +238,19 @@ class Path(_Record, Sequence[Solution]):
         """The data frame's column names, or None."""
         return self.solutions[0].columns if self.solutions else None
 
-    def predict(self, A: Any) -> Array:
+    def predict(self, A: MatrixLike) -> Array:
         """The predictions for new rows, of shape (points, rows)."""
         if not self.solutions:
             raise ValueError("this path has no points to predict with")
         return _predictions(A, self.x, self.intercept, self.columns).T
 
     def to_pandas(self) -> "pd.DataFrame":
-        """The coefficients, with a row for each point, indexed by the swept values (by position for vectors)."""
+        """The coefficients, with a row for each point, indexed by the swept values (vectors by name or position)."""
         import pandas as pd
 
         levels = {name: array if array.ndim == 1 else np.arange(len(self)) for name, array in self.values.items()}
+        if self.series:
+            levels["y"] = pd.Index(self.series, tupleize_cols=False)
         index = pd.MultiIndex.from_arrays(list(levels.values()), names=list(levels))
         index = index if len(levels) > 1 else index.get_level_values(0)
         return pd.DataFrame(
@@ -249,9 +258,12 @@ class Path(_Record, Sequence[Solution]):
         )
 
     def _table(self) -> Table:
-        header, rows = [*self.values, "objective", "nonzero", "optimality", "solver"], []
+        header, rows = ["point", *self.values, "objective", "nonzero", "optimality", "solver"], []
         for i in np.unique(np.linspace(0, len(self) - 1, min(len(self), SHOWN)).round().astype(int)):
             fit = self.solutions[i]
-            swept = [brief(array[i]) for array in self.values.values()]
-            rows.append([*swept, f"{fit.objective:.6g}", str(len(fit.support)), f"{fit.optimality:.0e}", fit.solver])
-        return Table(f"Path of {len(self)} points", header, rows, len(self))
+            swept = {name: brief(array[i]) for name, array in self.values.items()}
+            if self.series:
+                swept["y"] = shortened(str(self.series[i]))
+            found = f"{fit.objective:.6g}", str(len(fit.support)), f"{fit.optimality:.0e}", fit.solver
+            rows.append([str(i), *swept.values(), *found])
+        return Table(f"Path of {len(self)} points", header, rows, len(self), f"an evenly spaced sample of {SHOWN} out")

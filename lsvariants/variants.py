@@ -3,16 +3,19 @@
 Each also takes `penalties=`, `constraints=`, `sample_weight=`, `intercept=` and `standardize=`, as `Model` does.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from inspect import signature
-from typing import Any, ParamSpec
+from typing import Any, Literal, ParamSpec, Unpack
 
 import numpy as np
 
 from . import inputs, terms
+from .arrays import MatrixLike, VectorLike
 from .model import Model
-from .modelling.composition import listed
+from .modelling.composition import Options, listed
+from .terms.groups import Groups
+from .terms.variation import Edges
 
 Arguments = ParamSpec("Arguments")
 
@@ -31,8 +34,9 @@ def _variant(function: Callable[Arguments, Model]) -> Callable[Arguments, Model]
     return checked
 
 
-def _with(A: Any, y: Any, more: dict[str, Any], **own: Any) -> Model:
+def _with(A: MatrixLike | None, y: VectorLike, options: Mapping[str, Any], **own: Any) -> Model:
     """The model with a variant's own terms, and then the caller's."""
+    more = dict(options)
     for kind in ("penalties", "constraints"):
         own[kind] = listed(own.get(kind)) + listed(more.pop(kind, None))
     if fixed := own.keys() & more.keys():
@@ -43,12 +47,12 @@ def _with(A: Any, y: Any, more: dict[str, Any], **own: Any) -> Model:
 def _weighted(penalty: Any, weights: Any, *arguments: Any, **keywords: Any) -> Any:
     """A penalty that calls its weights `penalty_weights`, in errors and in code."""
     if weights is not None:
-        inputs.kept(weights, "penalty_weights")
+        inputs.kept(weights, "penalty_weights", infinite=True)
     return penalty(*arguments, weights=weights, **keywords).changed(weights_keyword="penalty_weights")
 
 
 @_variant
-def least_squares(A: Any, y: Any, **more: Any) -> Model:
+def least_squares(A: MatrixLike | None, y: VectorLike, **more: Unpack[Options]) -> Model:
     """Minimise ½‖w‖². Where there are many solutions, `solve` returns the one of least norm.
 
     >>> ls.least_squares([[1, 1]], [2]).solve().x.round(6)
@@ -58,7 +62,7 @@ def least_squares(A: Any, y: Any, **more: Any) -> Model:
 
 
 @_variant
-def nonnegative(A: Any, y: Any, **more: Any) -> Model:
+def nonnegative(A: MatrixLike | None, y: VectorLike, **more: Unpack[Options]) -> Model:
     """Minimise ½‖w‖² subject to x ≥ 0.
 
     >>> ls.nonnegative(None, [1, -2]).solve().x
@@ -68,7 +72,13 @@ def nonnegative(A: Any, y: Any, **more: Any) -> Model:
 
 
 @_variant
-def box(A: Any, y: Any, lower: Any = -np.inf, upper: Any = np.inf, **more: Any) -> Model:
+def box(
+    A: MatrixLike | None,
+    y: VectorLike,
+    lower: VectorLike | None = -np.inf,
+    upper: VectorLike | None = np.inf,
+    **more: Unpack[Options],
+) -> Model:
     """Minimise ½‖w‖² subject to lower ≤ x ≤ upper; each is one number or one per column.
 
     >>> ls.box(None, [5, -2], lower=-1, upper=3).solve().x
@@ -78,7 +88,7 @@ def box(A: Any, y: Any, lower: Any = -np.inf, upper: Any = np.inf, **more: Any) 
 
 
 @_variant
-def simplex(A: Any, y: Any, total: float | None = 1.0, **more: Any) -> Model:
+def simplex(A: MatrixLike | None, y: VectorLike, total: float | None = 1.0, **more: Unpack[Options]) -> Model:
     """Minimise ½‖w‖² subject to x ≥ 0 and Σ x_j = total.
 
     >>> ls.simplex(None, [1, 0.5, -1]).solve().x.round(6)
@@ -88,7 +98,7 @@ def simplex(A: Any, y: Any, total: float | None = 1.0, **more: Any) -> Model:
 
 
 @_variant
-def cone(A: Any, y: Any, G: Any, **more: Any) -> Model:
+def cone(A: MatrixLike | None, y: VectorLike, G: MatrixLike, **more: Unpack[Options]) -> Model:
     """Minimise ½‖w‖² subject to Gx ≥ 0.
 
     >>> ls.cone(None, [1, 3], G=[[1, -1]]).solve().x.round(6)
@@ -98,7 +108,14 @@ def cone(A: Any, y: Any, G: Any, **more: Any) -> Model:
 
 
 @_variant
-def norm_ball(A: Any, y: Any, radius: float | None = None, center: Any = 0.0, p: Any = 2, **more: Any) -> Model:
+def norm_ball(
+    A: MatrixLike | None,
+    y: VectorLike,
+    radius: float | None = None,
+    center: VectorLike = 0.0,
+    p: float | Literal["inf"] = 2,
+    **more: Unpack[Options],
+) -> Model:
     """Minimise ½‖w‖² subject to ‖x − center‖_p ≤ radius, for p = 1, 2 or inf.
 
     >>> ls.norm_ball(None, [3, 1], radius=1, p=1).solve().x.round(6)
@@ -108,7 +125,14 @@ def norm_ball(A: Any, y: Any, radius: float | None = None, center: Any = 0.0, p:
 
 
 @_variant
-def ridge(A: Any, y: Any, gamma: float | None = None, *, penalty_weights: Any = None, **more: Any) -> Model:
+def ridge(
+    A: MatrixLike | None,
+    y: VectorLike,
+    gamma: float | None = None,
+    *,
+    penalty_weights: VectorLike | None = None,
+    **more: Unpack[Options],
+) -> Model:
     """Minimise ½‖w‖² + γ·½‖x‖².
 
     >>> ls.ridge(None, [2, 4], gamma=1).solve().x.round(6)
@@ -118,7 +142,14 @@ def ridge(A: Any, y: Any, gamma: float | None = None, *, penalty_weights: Any = 
 
 
 @_variant
-def lasso(A: Any, y: Any, gamma: float | None = None, *, penalty_weights: Any = None, **more: Any) -> Model:
+def lasso(
+    A: MatrixLike | None,
+    y: VectorLike,
+    gamma: float | None = None,
+    *,
+    penalty_weights: VectorLike | None = None,
+    **more: Unpack[Options],
+) -> Model:
     """Minimise ½‖w‖² + γ‖x‖₁.
 
     >>> ls.lasso(None, [3, -1], gamma=2).solve().x.round(6)
@@ -128,7 +159,14 @@ def lasso(A: Any, y: Any, gamma: float | None = None, *, penalty_weights: Any = 
 
 
 @_variant
-def linf(A: Any, y: Any, gamma: float | None = None, *, penalty_weights: Any = None, **more: Any) -> Model:
+def linf(
+    A: MatrixLike | None,
+    y: VectorLike,
+    gamma: float | None = None,
+    *,
+    penalty_weights: VectorLike | None = None,
+    **more: Unpack[Options],
+) -> Model:
     """Minimise ½‖w‖² + γ‖x‖∞.
 
     >>> ls.linf(None, [4, -3, 1], gamma=3).solve().x.round(6)
@@ -139,13 +177,13 @@ def linf(A: Any, y: Any, gamma: float | None = None, *, penalty_weights: Any = N
 
 @_variant
 def elastic_net(
-    A: Any,
-    y: Any,
+    A: MatrixLike | None,
+    y: VectorLike,
     gamma: float | None = None,
     l1_ratio: float | None = 0.5,
     *,
-    penalty_weights: Any = None,
-    **more: Any,
+    penalty_weights: VectorLike | None = None,
+    **more: Unpack[Options],
 ) -> Model:
     """Minimise ½‖w‖² + γ{(1 − α)·½‖x‖² + α‖x‖₁}, with α = l1_ratio.
 
@@ -157,13 +195,13 @@ def elastic_net(
 
 @_variant
 def group_lasso(
-    A: Any,
-    y: Any,
+    A: MatrixLike | None,
+    y: VectorLike,
     gamma: float | None = None,
-    groups: Any = None,
+    groups: Groups | None = None,
     *,
-    penalty_weights: Any = None,
-    **more: Any,
+    penalty_weights: VectorLike | None = None,
+    **more: Unpack[Options],
 ) -> Model:
     """Minimise ½‖w‖² + γ Σ_g ‖x_g‖₂. `groups` is a list of lists of columns, or one label per column.
 
@@ -175,13 +213,13 @@ def group_lasso(
 
 @_variant
 def fused_lasso(
-    A: Any,
-    y: Any,
+    A: MatrixLike | None,
+    y: VectorLike,
     gamma_l1: float | None = None,
     gamma_tv: float | None = None,
     *,
-    penalty_weights: Any = None,
-    **more: Any,
+    penalty_weights: VectorLike | None = None,
+    **more: Unpack[Options],
 ) -> Model:
     """Minimise ½‖w‖² + γ₁‖x‖₁ + γ₂ Σ |x_j − x_{j−1}|. `penalty_weights` acts on the first penalty.
 
@@ -194,14 +232,14 @@ def fused_lasso(
 
 @_variant
 def total_variation(
-    A: Any,
-    y: Any,
+    A: MatrixLike | None,
+    y: VectorLike,
     gamma: float | None = None,
     order: int = 1,
     *,
-    shape: Any = None,
-    edges: Any = None,
-    **more: Any,
+    shape: Sequence[int] | None = None,
+    edges: Edges | None = None,
+    **more: Unpack[Options],
 ) -> Model:
     """Minimise ½‖w‖² + γ‖Dᵏx‖₁, with Dᵏ the k-th difference along x, an image's `shape` or a graph's `edges`.
 
@@ -212,7 +250,7 @@ def total_variation(
 
 
 @_variant
-def chebyshev(A: Any, y: Any, **more: Any) -> Model:
+def chebyshev(A: MatrixLike | None, y: VectorLike, **more: Unpack[Options]) -> Model:
     """Minimise ‖w‖∞.
 
     >>> ls.chebyshev([[1], [1], [1]], [1, 2, 9]).solve().x.round(6)
@@ -222,7 +260,7 @@ def chebyshev(A: Any, y: Any, **more: Any) -> Model:
 
 
 @_variant
-def least_absolute(A: Any, y: Any, **more: Any) -> Model:
+def least_absolute(A: MatrixLike | None, y: VectorLike, **more: Unpack[Options]) -> Model:
     """Minimise ‖w‖₁.
 
     >>> ls.least_absolute([[1], [1], [1]], [1, 2, 90]).solve().x.round(6)
@@ -232,7 +270,7 @@ def least_absolute(A: Any, y: Any, **more: Any) -> Model:
 
 
 @_variant
-def huber(A: Any, y: Any, delta: float | None = None, **more: Any) -> Model:
+def huber(A: MatrixLike | None, y: VectorLike, delta: float | None = None, **more: Unpack[Options]) -> Model:
     """Minimise Σ h(w_i), with h(t) = ½t² up to |t| = delta and linear beyond.
 
     >>> ls.huber([[1], [1], [1]], [1, 2, 90], delta=2).solve().x.round(6)
@@ -242,7 +280,14 @@ def huber(A: Any, y: Any, delta: float | None = None, **more: Any) -> Model:
 
 
 @_variant
-def basis_pursuit(A: Any, y: Any, bound: float | None = 0.0, *, penalty_weights: Any = None, **more: Any) -> Model:
+def basis_pursuit(
+    A: MatrixLike | None,
+    y: VectorLike,
+    bound: float | None = 0.0,
+    *,
+    penalty_weights: VectorLike | None = None,
+    **more: Unpack[Options],
+) -> Model:
     """Minimise ‖x‖₁ subject to ‖w‖₂ ≤ bound.
 
     >>> ls.basis_pursuit([[1, 2]], [4]).solve().x.round(6)
@@ -253,7 +298,9 @@ def basis_pursuit(A: Any, y: Any, bound: float | None = 0.0, *, penalty_weights:
 
 
 @_variant
-def robust_frobenius(A: Any, y: Any, radius: float | None = None, **more: Any) -> Model:
+def robust_frobenius(
+    A: MatrixLike | None, y: VectorLike, radius: float | None = None, **more: Unpack[Options]
+) -> Model:
     """Minimise the worst ‖(A + U)x − y‖₂ over ‖U‖_F ≤ radius, which is ‖w‖₂ + radius·‖x‖₂.
 
     >>> ls.robust_frobenius(None, [3, 4], radius=0.5).solve().objective
@@ -263,7 +310,9 @@ def robust_frobenius(A: Any, y: Any, radius: float | None = None, **more: Any) -
 
 
 @_variant
-def robust_columnwise(A: Any, y: Any, radius: Any = None, **more: Any) -> Model:
+def robust_columnwise(
+    A: MatrixLike | None, y: VectorLike, radius: VectorLike | None = None, **more: Unpack[Options]
+) -> Model:
     """Minimise the worst 2-norm when column j moves by at most radius_j, which is ‖w‖₂ + radiusᵀ|x|.
 
     >>> ls.robust_columnwise([[1, 1]], [2], radius=[0.5, 0.25]).solve().x.round(6)
@@ -273,7 +322,9 @@ def robust_columnwise(A: Any, y: Any, radius: Any = None, **more: Any) -> Model:
 
 
 @_variant
-def robust_chebyshev(A: Any, y: Any, radius: Any = None, **more: Any) -> Model:
+def robust_chebyshev(
+    A: MatrixLike | None, y: VectorLike, radius: VectorLike | None = None, **more: Unpack[Options]
+) -> Model:
     """Minimise the worst ∞-norm over |U_ij| ≤ radius_j, which is ‖w‖∞ + radiusᵀ|x|.
 
     >>> ls.robust_chebyshev([[1, 1]], [2], radius=[0.5, 0.25]).solve().x.round(6)
@@ -283,7 +334,9 @@ def robust_chebyshev(A: Any, y: Any, radius: Any = None, **more: Any) -> Model:
 
 
 @_variant
-def robust_entrywise(A: Any, y: Any, radius: Any = None, **more: Any) -> Model:
+def robust_entrywise(
+    A: MatrixLike | None, y: VectorLike, radius: VectorLike | None = None, **more: Unpack[Options]
+) -> Model:
     """Minimise the worst 2-norm over |U_ij| ≤ radius_j, which is ‖ |w| + radiusᵀ|x| ‖₂.
 
     >>> ls.robust_entrywise([[1, 1]], [2], radius=[0.5, 0.25]).solve().x.round(6)
@@ -293,7 +346,7 @@ def robust_entrywise(A: Any, y: Any, radius: Any = None, **more: Any) -> Model:
 
 
 @_variant
-def robust_stochastic(A: Any, y: Any, P: Any, **more: Any) -> Model:
+def robust_stochastic(A: MatrixLike | None, y: VectorLike, P: MatrixLike, **more: Unpack[Options]) -> Model:
     """Minimise ½E‖(A + U)x − y‖² for E U = 0 and E UᵀU = P, which is ½‖w‖² + ½xᵀPx.
 
     >>> ls.robust_stochastic(None, [2, 2], P=[[1, 0], [0, 3]]).solve().x.round(6)

@@ -46,6 +46,16 @@ def test_scikit_learn_scalings(weights):
 
 
 @pytest.mark.parametrize("alpha", GLMNET)
+def test_glmnet_scaling_with_weights(alpha):
+    """The rows of glmnet's problem, some split into copies that share their weight."""
+    copies = 1 + i % 3
+    B, z, w = np.repeat(A, copies, axis=0), np.repeat(y, copies), np.repeat(1 / copies, copies)
+    k = alpha + (1 - alpha) / np.sqrt(np.cov(z, aweights=w, bias=True))
+    fit = ls.elastic_net(B, z, w.sum() * 0.7 * k, alpha / k, sample_weight=w, intercept=True).solve()
+    np.testing.assert_allclose([fit.intercept, *fit.x], GLMNET[alpha], atol=1e-9)
+
+
+@pytest.mark.parametrize("alpha", GLMNET)
 def test_glmnet_scaling(alpha):
     k = alpha + (1 - alpha) / np.std(y)
     fit = ls.elastic_net(A, y, len(y) * 0.7 * k, alpha / k, intercept=True).solve()

@@ -14,6 +14,8 @@ from scipy import sparse
 
 import lsvariants as ls
 from lsvariants import inputs
+from lsvariants.functions import Absolute
+from lsvariants.terms import Affine, Penalty, Piece
 
 RNG = np.random.default_rng(0)
 A, y = RNG.integers(0, 9, (12, 4)).astype(float), RNG.integers(0, 9, 12).astype(float)
@@ -53,6 +55,20 @@ def spoilt(array, value, dtype=float):
 )
 def test_every_container_gives_the_closed_form(convert):
     np.testing.assert_allclose(ls.ridge(convert(A), convert(y), 1).solve().x, RIDGE, rtol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+@pytest.mark.parametrize("convert", [np.ndarray.tolist, np.asmatrix, pd.DataFrame, np.int8, *FORMATS])
+def test_a_piece_takes_a_matrix_in_any_form(convert):
+    class Own(Penalty):
+        def scaled_pieces(self, data, strength):
+            return [Piece(Absolute(), Affine.of_x(convert(A[:3]), data.n, [[1], [2], [3]]), strength)]
+
+    model, center = ls.Model(A, y, penalties=Own(2.0), intercept=True), np.linalg.lstsq(A[:3], [1, 2, 3])[0]
+    expected = ls.Model(A, y, penalties=ls.L1(2.0, matrix=A[:3], center=center), intercept=True).solve()
+    np.testing.assert_allclose(model.solve().x, expected.x, atol=1e-9)
+    exec(model.code(), names := {"A": A, "y": y})
+    assert names["problem"].value == pytest.approx(expected.objective)
 
 
 def test_booleans_are_numbers():
@@ -228,6 +244,7 @@ REFUSALS = [
     (lambda: ls.group_lasso(A, y, 1, [0, 1, np.nan, 1]), "groups has no label for column 2"),
     (lambda: ls.group_lasso(A, y, 1, pd.Series([0, 1, None, 1], dtype="Int64")), "groups has no label for column 2"),
     (lambda: ls.group_lasso(FRAME, y, 1, [["a", "z"]]), "groups has 'z'"),
+    (lambda: ls.total_variation(A, y, 1, 10**6), "order must be at most 56"),
     (lambda: ls.total_variation(A, y, 1, 0), "order must be"),
     (lambda: ls.total_variation(A, y, 1, shape=(3, 3)), r"shape \(3, 3\) has 9 cells"),
     (lambda: ls.total_variation(A, y, 1, edges=[(0, 9)]), "edges has index 9"),

@@ -132,6 +132,25 @@ def test_long_results_print_briefly():
         assert len(repr(record).splitlines()) <= 15 and record._repr_html_().count("<tr>") <= 13
 
 
+def test_a_solution_shows_its_largest_coefficients_and_a_path_says_that_it_shows_a_sample():
+    model = ls.ridge(None, np.r_[1:30, -99], gamma=0)
+    lines = repr(model.solve()).splitlines()
+    assert [line.split()[0] for line in lines[1:3]] == ["x[29]", "x[28]"] and "12 largest of 30" in lines[-1]
+    lines = repr(model.sweep(gamma=range(100))).splitlines()
+    assert [line.split()[0] for line in lines[2:4]] == ["0", "9"] and "sample of 12 out of 100" in lines[-1]
+
+
+def test_names_stay_short_and_stay_text_in_a_notebook():
+    names = ["cost in $ per $ <b>", "q" * 74 + "1", "q" * 74 + "2"]
+    fit = ls.lasso(None, pd.Series([0.0, 0.0, 5.0], names), 1).solve()
+    assert max(map(len, repr(fit).splitlines()[1:])) < 60 and "q1" in repr(fit) and "q2" in repr(fit)
+    table = pickle.loads(pickle.dumps(fit.conditions()))
+    assert table.loc["loss", "at"] == () and np.isnan(table.loc["l1", "slack"]) and table.loc["l1", "at"][1] == names[1]
+    for html in table._repr_html_(), table[["at", "slack"]]._repr_html_():
+        assert html.startswith('<div class="tex2jax_ignore mathjax_ignore">') and "$ per $ &lt;b&gt;" in html
+        assert "NaN" not in html and "()" not in html
+
+
 def test_a_failed_point_does_not_lose_the_others():
     model = ls.simplex(A, y, constraints=ls.Box(upper=1))
     with pytest.raises(ls.InfeasibleError) as caught:

@@ -1,16 +1,25 @@
 """Check that a list of terms makes a model, and give each term a label of its own."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias, TypedDict
 
+import cvxpy as cp
 import numpy as np
 
+from ..arrays import MatrixLike, VectorLike
 from ..data import Data
 from ..errors import warn_caller
 from ..terms import L1, CustomConstraint, CustomPenalty, FitBound, Simplex, TotalVariation, Unscaled
 from ..terms.base import ParameterSpec, Term
 from ..terms.constraints import Constraint
+from ..terms.losses import Loss
 from ..terms.penalties import Penalty
+from ..terms.uncertainty import Uncertainty
+
+_Penalty: TypeAlias = Term | Callable[[cp.Variable], cp.Expression]
+_Constraint: TypeAlias = Term | Callable[[cp.Variable], cp.Constraint | Sequence[cp.Constraint]]
+Penalties: TypeAlias = _Penalty | Iterable[_Penalty] | None
+Constraints: TypeAlias = _Constraint | Iterable[_Constraint] | None
 
 # The other keywords of solve, sweep and cross_validate.
 RESERVED = {"x", "y", "intercept", "solver", "solver_options", "polish", "reduce", "tolerance", "points", "progress"}
@@ -21,6 +30,26 @@ def of_kind(term: Any, kind: Any, name: str, example: str) -> Any:
     if not isinstance(term, kind):
         raise TypeError(f"{name} takes terms such as {example}, not {term!r}")
     return term
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `Model`, which every named variant takes too."""
+
+    loss: Loss | None
+    penalties: Penalties
+    constraints: Constraints
+    uncertainty: Uncertainty | None
+    sample_weight: VectorLike | None
+    intercept: bool
+    standardize: bool
+
+
+class Changes(Options, total=False):
+    """The keywords of `Model.replace`."""
+
+    A: MatrixLike | None
+    y: VectorLike
+    data: Data | tuple[MatrixLike | None, VectorLike]
 
 
 def listed(terms: Any) -> list[Any]:
@@ -90,6 +119,7 @@ def warn_of_idle_terms(penalties: Sequence[Term], constraints: Sequence[Term], d
         elif isinstance(term, TotalVariation) and term.edges is None and max(term.shape or [data.n]) <= term.order:
             reason = "x is too short to have differences of that order"
         elif isinstance(term, L1) and on_simplex and term.matrix is term.center is None:
-            reason = "‖x‖₁ is constant on the simplex" if weights is None or np.ptp(weights) == 0 else None
+            is_even = weights is None or weights.min() == weights.max() < np.inf
+            reason = "‖x‖₁ is constant on the simplex" if is_even else None
         if reason:
             warn_caller(f"penalty {term.label!r} has no effect on x: {reason}")

@@ -10,6 +10,7 @@ from ..arrays import Array
 from ..data import Data
 from ..terms.base import Term
 from ..terms.bounds import FitBound
+from ..terms.exclusion import Exclusion
 from ..terms.losses import L2Loss, Loss, SquaredLoss
 from ..terms.pieces import Piece, Values
 from ..terms.uncertainty import Uncertainty
@@ -38,7 +39,8 @@ class Formulation:
             if isinstance(term, FitBound):
                 misfit = misfit_pieces(data, loss, uncertainty, as_norm=True)
                 term = term.changed(misfit=tuple(misfit), squared=isinstance(loss, SquaredLoss))
-            terms[term.label], groups[term.label] = term, term.standardized(term.pieces(data), data)
+            for each in filter(None, (term, Exclusion.of(term))):
+                terms[each.label], groups[each.label] = each, each.standardized(each.pieces(data), data)
         return cls(data, groups, terms)
 
     @cached_property

@@ -1,13 +1,16 @@
 """A problem's named parameters and y: their present values, and the checks on new ones."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from .. import inputs
+from ..arrays import MatrixLike, VectorLike
 from ..data import Data
 from ..terms.base import ParameterSpec
+
+Value: TypeAlias = VectorLike | None  # of a parameter or of y; None keeps the model's
+Grid: TypeAlias = Value | MatrixLike | Iterable[VectorLike]  # None asks for a default one
 
 
 class Parameters:
@@ -30,7 +33,7 @@ class Parameters:
 
     def checked(self, name: str, value: Any) -> Any:
         if name == "y":
-            return inputs.vector(value, "y", self.data.m, self.data.rows, of="rows", fill=False)
+            return self.data.checked_y(value)
         return self.specs[name].check(value, name, self.data)
 
     def require_known(self, name: str) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from ..data import Data
+from ..entries import MISSING
 from ..inputs import Form
 from ..quantities import Ref, evaluate, names_in
 from .formula import Formula, X, number, upright
@@ -39,6 +40,8 @@ class Page:
         self._codes, self._symbols = set(_TAKEN), {"A", "y", "x", "U"}
         for name in ("A", "y")[data.denoising :]:
             self._take(name, data.forms.get(name), is_vector=name == "y")
+        if (values["y"] == MISSING).any():
+            self.conversions.append("y = np.nan_to_num(y)  # it is missing only where the weight is zero")
 
     def _name(self, key: Any, wanted: str, symbol: str | None = None, is_vector: bool = False) -> Formula:
         """A name and a symbol that nothing else on the page has."""

@@ -1,17 +1,21 @@
 """Map outcomes back to the user's units, as Solutions."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Array, norm
+from ..entries import with_nan
 from ..functions import Epigraph
 from ..modelling.conditions import conditions
-from ..results import Duals, Solution
+from ..modelling.formulation import Formulation
+from ..results import Condition, Duals, Solution
 from ..terms.bounds import Bound
-from ..terms.pieces import evaluate
+from ..terms.exclusion import Exclusion
+from ..terms.pieces import Values, evaluate
 from .outcome import Outcome
 from .reductions.scaling import Scaling
 
@@ -37,7 +41,7 @@ def solutions(scaling: Scaling, outcomes: Sequence[Outcome]) -> list[Solution]:
                 x=x,
                 intercept=intercept,
                 objective=float(outcome.certificate.objective * outcome.problem.value_unit),
-                residual=residual,
+                residual=with_nan(residual, outcome.values["y"]),
                 duals=Duals(duals),
                 optimality=float(outcome.certificate.error),
                 certificate=outcome.certificate.kind,
@@ -47,10 +51,22 @@ def solutions(scaling: Scaling, outcomes: Sequence[Outcome]) -> list[Solution]:
                 parameters={name: value for name, value in outcome.values.items() if name != "y"},
                 equivalent_gamma=strength,
                 columns=data.columns,
-                _conditions=partial(conditions, scaling.formulation, outcome.values),
+                _conditions=partial(_conditions, scaling.formulation, outcome.values),
             )
         )
     return found
+
+
+def _conditions(formulation: Formulation, values: Values, fit: Solution) -> tuple[Condition, ...]:
+    """A row for each of the user's terms."""
+    known = replace(fit, residual=np.nan_to_num(fit.residual))
+    rows = {row.term: row for row in conditions(formulation, values, known)}
+    for label, term in formulation.terms.items():
+        if isinstance(term, Exclusion):
+            del rows[label]
+            phrases = rows[term.owner].active, f"{len(term.penalty.excluded_rows())} excluded"
+            rows[term.owner] = rows[term.owner]._replace(active="; ".join(filter(None, phrases)))
+    return tuple(rows.values())
 
 
 def _duals(scaling: Scaling, outcome: Outcome, residual: Array) -> tuple[dict[str, Any], float | None]:
@@ -75,6 +91,10 @@ def _duals(scaling: Scaling, outcome: Outcome, residual: Array) -> tuple[dict[st
                 (problem.blocks[k].D.adjoint(outcome.point.u[k]) for k in members), np.zeros(problem.size)
             )
             duals[label] = (stationarity * problem.value_unit / problem.x_units)[:n]
+        if isinstance(term, Exclusion):  # its multipliers are the penalty's subgradient where that has no limit
+            excluded = duals.pop(label)
+            if not isinstance(scaling.formulation.terms[term.owner], Bound):
+                duals[term.owner] = duals[term.owner] + excluded
     return duals, strength
 
 

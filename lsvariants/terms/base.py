@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from enum import Enum
 from typing import Any, Self, TypeVar, cast, dataclass_transform
 
@@ -48,12 +48,27 @@ class ParameterSpec:
         return number
 
 
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """The data to which a term was aligned, and each field that this changed: as it was given, and as it became."""
+
+    n: int
+    columns: inputs.Labels
+    rows: inputs.Labels
+    fields: Mapping[str, tuple[Any, Any]]
+
+    def suits(self, data: Data) -> bool:
+        """Data without labels is taken to be in the same order."""
+        return data.n == self.n and data.columns in (None, self.columns) and data.rows in (None, self.rows)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Term:
     """An immutable part of a model. `name` labels its dual and renames its first parameter."""
 
     name: str | None = field(default=None, kw_only=True)
     forms = cast(Mapping[str, inputs.Form], {})  # how each field was given
+    alignment = cast("Alignment | None", None)
     standardizable = False  # whether `standardize=True` makes it a function of s∘x
 
     def __init_subclass__(cls) -> None:
@@ -62,7 +77,8 @@ class Term:
             cls.written = Term.written  # type: ignore[method-assign]
 
     def __post_init__(self) -> None:
-        self._set(forms={item.name: inputs.Form.of(getattr(self, item.name), keep=True) for item in fields(self)})
+        given = {item.name: getattr(self, item.name) for item in fields(self)}
+        self._set(forms={name: inputs.Form.of(value, keep=True, name=name) for name, value in given.items()})
         if self.name is not None and not (isinstance(self.name, str) and self.name):
             raise TypeError(f"name must be a nonempty string, not {self.name!r}")
         for keyword, spec in self.specs().items():
@@ -80,6 +96,21 @@ class Term:
     def aligned(self, data: Data) -> Self:
         """This term with its arrays checked against the data and put in the order of A's columns."""
         return self
+
+    def placed(self, data: Data) -> Self:
+        """`aligned`, but from the arguments as they were given if it was last aligned to other columns or rows."""
+        last = self.alignment
+        given = {} if last is None else {k: v for k, (v, aligned) in last.fields.items() if vars(self)[k] is aligned}
+        stale = last is not None and not last.suits(data)
+        term = (self.changed(**given) if stale else self).aligned(data)
+        changes = {
+            name: (given.get(name, value), vars(term)[name])
+            for name, value in vars(self).items()
+            if name in given or vars(term)[name] is not value
+        }
+        if last is None or stale:
+            last = Alignment(data.n, data.columns, data.rows, {})
+        return term.changed(alignment=replace(last, fields=changes) if changes else None)
 
     def pieces(self, data: Data) -> list[Piece]:
         raise NotImplementedError

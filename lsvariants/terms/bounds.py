@@ -1,17 +1,18 @@
 """Constraints that bound a penalty or the loss: the other two forms of a trade-off."""
 
-from typing import Any, Self, cast
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 
 from .. import inputs
+from ..arrays import VectorLike
 from ..data import Data
 from ..functions import Absolute, GroupNorm, Maximum
 from ..notation import Formula, Page, X, applied, split
 from .base import ParameterSpec, Role, Term, term
 from .constraints import Constraint, at_most
 from .penalties import Penalty
-from .pieces import Affine, Derived, Piece, bounded
+from .pieces import Affine, Derived, Piece, Values, bounded
 
 
 @term
@@ -43,8 +44,8 @@ class NormBall(Bound):
     """
 
     radius: float | None = None
-    center: Any = 0.0
-    p: Any = 2
+    center: VectorLike = 0.0
+    p: float | Literal["inf"] = 2
 
     def specs(self) -> dict[str, ParameterSpec]:
         return {"radius": ParameterSpec(Role.BOUND, self.radius)}
@@ -59,17 +60,17 @@ class NormBall(Bound):
 
     def measure(self, data: Data) -> list[Piece]:
         norm = Absolute() if self.p == 1 else GroupNorm() if self.p == 2 else Maximum()
-        return [Piece(norm, Affine.of_x(1.0, data.n, self.center))]
+        return [Piece(norm, Affine.of_x(1.0, data.n, np.asarray(self.center)))]
 
     def pieces(self, data: Data) -> list[Piece]:
-        if self.p < np.inf:
+        if self.p != np.inf:
             return super().pieces(data)
         # As a box, whose active bounds are met exactly.
         return [
             at_most(
                 sign,
                 data.n,
-                Derived(f"{self.label}_{side}", np.add, (sign * self.center, self.level), (data.n,)),
+                Derived(f"{self.label}_{side}", np.add, (sign * np.asarray(self.center), self.level), (data.n,)),
             )
             for side, sign in (("lower", -1.0), ("upper", 1.0))
         ]
@@ -90,12 +91,12 @@ class _WithoutStrength(Term):
             raise TypeError(f"penalty must be a penalty such as ls.L1(), not {self.penalty!r}")
 
     def aligned(self, data: Data) -> Self:
-        return self.changed(penalty=self.penalty.aligned(data), standardizable=self.penalty.standardizable)
+        return self.changed(penalty=self.penalty.placed(data), standardizable=self.penalty.standardizable)
 
     def parameters(self) -> dict[str, ParameterSpec]:
         return {**super().parameters(), **dict(list(self.penalty.parameters().items())[1:])}
 
-    def given(self, values: Any) -> Self:
+    def given(self, values: Values) -> Self:
         return super().given(values).changed(penalty=self.penalty.given(values))
 
 

@@ -2,12 +2,12 @@
 
 import operator
 from dataclasses import KW_ONLY
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
 from .. import inputs
-from ..arrays import Array, Matrix
+from ..arrays import Array, Matrix, MatrixLike, VectorLike
 from ..data import Data
 from ..functions import GroupNorm, Nonpositive, Zero
 from ..notation import Formula, Page, X, applied, fill, number
@@ -58,12 +58,14 @@ class Nonnegative(Constraint):
 class Box(Constraint):
     """lower ≤ x ≤ upper. Each is one number or one per column, and may be infinite.
 
+    A dict or a Series may name only some columns, which leaves the others unbounded.
+
     >>> ls.Model(None, [5, -2], constraints=[ls.Box(-1, [3, np.inf])]).solve().x
     array([ 3., -1.])
     """
 
-    lower: Any = -np.inf
-    upper: Any = np.inf
+    lower: VectorLike | None = -np.inf
+    upper: VectorLike | None = np.inf
 
     def check(self) -> None:
         self._set(
@@ -73,18 +75,20 @@ class Box(Constraint):
         self._keep("lower", "upper", infinite=True)
 
     def aligned(self, data: Data) -> Self:
-        lower, upper = (data.per_column(getattr(self, side), side, infinite=True) for side in ("lower", "upper"))
+        lower = inputs.bounds(self.lower, "lower", data.n, data.columns, unnamed=-np.inf)
+        upper = inputs.bounds(self.upper, "upper", data.n, data.columns, unnamed=np.inf)
         if (crossed := np.flatnonzero((lower > upper) | (lower == np.inf) | (upper == -np.inf))).size:
             j = crossed[0]
             raise ValueError(f"the bounds are crossed at index {j}: lower is {lower[j]} and upper is {upper[j]}")
         return self.changed(lower=lower, upper=upper)
 
     def pieces(self, data: Data) -> list[Piece]:
-        pieces, apart = [], self.lower < self.upper
+        lower, upper = np.asarray(self.lower), np.asarray(self.upper)
+        pieces, apart = [], lower < upper
         for function, sign, bound, used in [
-            (Nonpositive(), -1.0, self.lower, apart),
-            (Nonpositive(), 1.0, self.upper, apart),
-            (Zero(), 1.0, self.upper, ~apart),
+            (Nonpositive(), -1.0, lower, apart),
+            (Nonpositive(), 1.0, upper, apart),
+            (Zero(), 1.0, upper, ~apart),
         ]:
             if (columns := np.flatnonzero(used & (np.abs(bound) < inputs.LARGEST_ENTRY))).size:
                 pieces.append(
@@ -156,7 +160,7 @@ class Cone(Constraint):
     array([2., 2.])
     """
 
-    G: Any
+    G: MatrixLike
 
     def check(self) -> None:
         self._set(G=inputs.kept(self.G, "G"))
@@ -165,7 +169,7 @@ class Cone(Constraint):
         return self.changed(G=data.acting_on_x(self.G, "G"))
 
     def pieces(self, data: Data) -> list[Piece]:
-        return [at_most(-self.G, data.n)]
+        return [at_most(-cast(Matrix, self.G), data.n)]
 
     def written(self, page: Page) -> list[Formula]:
         return [self.symbol("G", page) @ X >= ZERO]
@@ -179,8 +183,8 @@ class Equality(Constraint):
     array([0., 2.])
     """
 
-    C: Any
-    d: Any = 0.0
+    C: MatrixLike
+    d: VectorLike = 0.0
 
     def check(self) -> None:
         self._set(C=inputs.kept(self.C, "C"), d=inputs.kept(self.d, "d"))
@@ -189,7 +193,7 @@ class Equality(Constraint):
         return self.changed(C=data.acting_on_x(self.C, "C"), d=inputs.per_row(self.d, "d", self.C))
 
     def pieces(self, data: Data) -> list[Piece]:
-        return [Piece(Zero(), Affine.of_x(self.C, data.n, self.d))]
+        return [Piece(Zero(), Affine.of_x(self.C, data.n, np.asarray(self.d)))]
 
     def written(self, page: Page) -> list[Formula]:
         return [(self.symbol("C", page) @ X).equals(self.symbol("d", page))]
@@ -203,8 +207,8 @@ class Inequality(Constraint):
     array([1., 3.])
     """
 
-    G: Any
-    h: Any = 0.0
+    G: MatrixLike
+    h: VectorLike = 0.0
 
     def check(self) -> None:
         self._set(G=inputs.kept(self.G, "G"), h=inputs.kept(self.h, "h", infinite=True))
@@ -215,18 +219,22 @@ class Inequality(Constraint):
             raise ValueError(f"h has -inf at index {h.argmin()}, which no x can meet")
         return self.changed(G=G, h=h)
 
+    @property
+    def _finite(self) -> Array:
+        return np.asarray(self.h) < inputs.LARGEST_ENTRY
+
     def pieces(self, data: Data) -> list[Piece]:
-        rows = np.flatnonzero(self.h < inputs.LARGEST_ENTRY)
-        return [at_most(self.G[rows], data.n, self.h[rows])] if rows.size else []
+        rows = np.flatnonzero(self._finite)
+        return [at_most(cast(Matrix, self.G)[rows], data.n, np.asarray(self.h)[rows])] if rows.size else []
 
     def written(self, page: Page) -> list[Formula]:
-        if not (self.h < inputs.LARGEST_ENTRY).any():
+        if not self._finite.any():
             return []
         return [operator.le(*_where_finite(self.symbol("G", page) @ X, self.symbol("h", page), self.h))]
 
     def row_dual(self, piece: Piece, multiplier: Array) -> Array:
-        dual = np.zeros(len(self.h))
-        dual[self.h < inputs.LARGEST_ENTRY] = multiplier
+        dual = np.zeros(len(self._finite))
+        dual[self._finite] = multiplier
         return dual
 
 
@@ -239,10 +247,10 @@ class SecondOrderCone(Constraint):
     array([2., 2.])
     """
 
-    F: Any
+    F: MatrixLike
     _: KW_ONLY
-    g: Any = 0.0
-    c: Any = 0.0
+    g: VectorLike = 0.0
+    c: VectorLike = 0.0
     d: float = 0.0
 
     def check(self) -> None:
@@ -254,10 +262,10 @@ class SecondOrderCone(Constraint):
         return self.changed(F=F, g=inputs.per_row(self.g, "g", self.F), c=data.per_column(self.c, "c"))
 
     def pieces(self, data: Data) -> list[Piece]:
-        norm = Piece(GroupNorm(), Affine.of_x(self.F, data.n, -self.g))
-        return [norm.at_most(Affine.of_x(self.c[None], data.n, -self.d))]
+        norm = Piece(GroupNorm(), Affine.of_x(self.F, data.n, -np.asarray(self.g)))
+        return [norm.at_most(Affine.of_x(np.asarray(self.c)[None], data.n, -self.d))]
 
     def written(self, page: Page) -> list[Formula]:
         inside, c = self.symbol("F", page) @ X + self.symbol("g", page), self.symbol("c", page)
         slope = c @ X if c.is_vector else ZERO if c == ZERO else c * _SUM
-        return [applied(GroupNorm(), inside, page, len(self.g)) <= slope + number(self.d)]
+        return [applied(GroupNorm(), inside, page, np.shape(self.F)[0]) <= slope + number(self.d)]

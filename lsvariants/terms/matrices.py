@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from .. import inputs
 from ..arrays import EPS, Array, Matrix
 from ..data import Data
+from ..labels import as_pandas, is_labelled, label_order, row_labels
 from .pieces import selection
 
 LARGEST_EIGENPROBLEM = 200  # for a sparse matrix; a larger one gets a sparse factor
@@ -55,17 +55,20 @@ def column_positions(members: Any, name: str, data: Data) -> Array:
 
 def rounding_of(value: Any) -> float:
     """The relative precision in which the caller stored a matrix."""
-    dtypes = np.ravel(getattr(value, "dtypes", getattr(value, "dtype", float)))
-    return max([EPS] + [float(np.finfo(dtype).eps) for dtype in dtypes if dtype in (np.float32, np.float16)])
+    value = as_pandas(value, "P")
+    stored: Any = value.dtypes if is_labelled(value) else getattr(value, "dtype", float)
+    return max([EPS] + [float(np.finfo(dtype).eps) for dtype in np.ravel(stored) if dtype in (np.float32, np.float16)])
 
 
 def square_matrix(value: Any, name: str, data: Data) -> Matrix:
     P = data.acting_on_x(value, name)
     if P.shape[0] != data.n:
         raise ValueError(f"{name} must be {data.n}×{data.n}, not of shape {P.shape}")
-    if inputs.is_labelled(value) and value.ndim == 2:
+    if is_labelled(value) and value.ndim == 2:
+        if row_labels(value) is None:  # its rows are in the order of its own columns
+            return P[label_order(value.columns, data.columns, name, "columns")]
         own = tuple(value.columns.tolist()) if set(value.index) == set(value.columns) else None
-        return P[inputs.label_order(value.index, data.columns or own, name, "columns")]
+        return P[label_order(value.index, data.columns or own, name, "columns")]
     return P
 
 

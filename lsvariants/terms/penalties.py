@@ -1,16 +1,16 @@
 """Penalties: gamma times a convex function of x."""
 
-from dataclasses import KW_ONLY
-from typing import Any, Self
+from dataclasses import KW_ONLY, replace
+from typing import Any, Self, cast
 
 import numpy as np
 
 from .. import inputs
-from ..arrays import EPS, Matrix
+from ..arrays import EPS, NO_ROWS, Array, Matrix, MatrixLike, VectorLike
 from ..data import Data
 from ..functions import Absolute, Function, GroupNorm, HalfSquare, Maximum
 from ..notation import Formula, Page, X, applied, fill, split
-from ..notation.formula import HALF, ONE
+from ..notation.formula import HALF, ONE, ZERO
 from . import matrices
 from .base import ParameterSpec, Role, Term, term
 from .from_pieces import written_piece
@@ -40,6 +40,16 @@ class Penalty(Term):
     def scaled_pieces(self, data: Data, strength: Any) -> list[Piece]:
         raise NotImplementedError
 
+    def excluded_rows(self) -> Array:
+        """The rows of `affine_argument` that an infinite weight holds at zero. The pieces give them no weight."""
+        return NO_ROWS
+
+    def affine_argument(self, data: Data) -> Affine:
+        return Affine.of_x(1.0, data.n)
+
+    def written_argument(self, page: Page) -> Formula:
+        return X
+
     def pieces(self, data: Data) -> list[Piece]:
         return self.scaled_pieces(data, self.parameter("gamma"))
 
@@ -62,44 +72,77 @@ def times(strength: Any, weights: Any, label: str) -> Any:
 
 
 @term
-class AffinePenalty(Penalty):
+class WeightedPenalty(Penalty):
+    """A penalty with weights. A weight of zero leaves its entry free, and an infinite one holds it at zero."""
+
+    _: KW_ONLY
+    weights: VectorLike | None = None
+
+    def check(self) -> None:
+        self._keep("weights", infinite=True)
+
+    def finite_weights(self) -> Array | None:
+        if self.weights is None:
+            return None
+        weights = np.asarray(self.weights)
+        return inputs.numbers(np.where(np.isinf(weights), 0.0, weights), self.weights_keyword)
+
+    def excluded_rows(self) -> Array:
+        return NO_ROWS if self.weights is None else np.flatnonzero(np.isinf(np.asarray(self.weights)))
+
+    def written_weights(self, page: Page) -> Formula:
+        weights = self.symbol("weights", page, self.weights_keyword)
+        if not self.excluded_rows().size:
+            return weights
+        return replace(weights, code=f"np.nan_to_num({weights.code}, posinf=0)") if weights.is_vector else ZERO
+
+
+@term
+class AffinePenalty(WeightedPenalty):
     """gamma·φ(matrix @ (x − center)), with a weight for each row."""
 
     _: KW_ONLY
-    weights: Any = None
-    matrix: Any = None
-    center: Any = None
+    matrix: MatrixLike | None = None
+    center: VectorLike | None = None
 
     def function(self) -> Function:
         raise NotImplementedError
 
     def check(self) -> None:
-        self._keep("weights", "matrix", "center")
+        super().check()
+        self._keep("matrix", "center")
 
     def aligned(self, data: Data) -> Self:
         matrix = weights = center = None
         if self.matrix is not None:
             matrix = data.acting_on_x(self.matrix, "matrix")
         if self.weights is not None and matrix is None:
-            weights = data.per_column(self.weights, self.weights_keyword, nonnegative=True)
+            weights = data.per_column(self.weights, self.weights_keyword, nonnegative=True, infinite=True)
         elif self.weights is not None:
-            weights = inputs.per_row(self.weights, "weights", self.matrix, nonnegative=True)
+            weights = inputs.per_row(self.weights, "weights", self.matrix, nonnegative=True, infinite=True)
         if self.center is not None:
             center = data.per_column(self.center, "center")
         return self.changed(matrix=matrix, weights=weights, center=center)
 
+    def affine_argument(self, data: Data) -> Affine:
+        matrix, center = cast(Matrix, self.matrix), cast(Array | None, self.center)
+        if matrix is None:
+            return Affine.of_x(1.0, data.n, 0.0 if center is None else center)
+        return Affine.of_x(matrix, data.n, 0.0 if center is None else matrix @ center)
+
     def scaled_pieces(self, data: Data, strength: Any) -> list[Piece]:
-        function, matrix = self.function(), 1.0 if self.matrix is None else self.matrix
-        offset = 0.0 if self.center is None else self.center if self.matrix is None else matrix @ self.center
-        argument = Affine.of_x(matrix, data.n, offset)
+        function, argument, weights = self.function(), self.affine_argument(data), self.finite_weights()
         if function.separable:
-            return [Piece(function, argument, times(strength, self.weights, self.label))]
-        return [Piece(function, Affine(argument.rows, argument.parts, offset, self.weights), strength)]
+            return [Piece(function, argument, times(strength, weights, self.label))]
+        return [Piece(function, replace(argument, row_weights=weights), strength)]
+
+    def written_argument(self, page: Page) -> Formula:
+        z = X if self.center is None else X - self.symbol("center", page)
+        return z if self.matrix is None else self.symbol("matrix", page) @ z
 
     def written_unscaled(self, page: Page) -> list[Formula]:
-        z = X if self.center is None else X - self.symbol("center", page)
-        z, rows = (z, page.data.n) if self.matrix is None else (self.symbol("matrix", page) @ z, self.matrix.shape[0])
-        return [applied(self.function(), z, page, rows, self.symbol("weights", page, self.weights_keyword))]
+        rows = page.data.n if self.matrix is None else np.shape(self.matrix)[0]
+        return [applied(self.function(), self.written_argument(page), page, rows, self.written_weights(page))]
 
     def has_rows(self) -> bool:
         return self.matrix is not None
@@ -154,7 +197,7 @@ class Linf(AffinePenalty):
 
 
 @term
-class ElasticNet(Penalty):
+class ElasticNet(WeightedPenalty):
     """gamma·Σ weights_j·{(1 − l1_ratio)·½x_j² + l1_ratio·|x_j|}.
 
     >>> ls.Model(None, [5, 0.5], penalties=[ls.ElasticNet(2.0, 0.5)]).solve().x.round(6)
@@ -162,19 +205,15 @@ class ElasticNet(Penalty):
     """
 
     l1_ratio: float | None = 0.5
-    _: KW_ONLY
-    weights: Any = None
 
     def specs(self) -> dict[str, ParameterSpec]:
         return {**super().specs(), "l1_ratio": ParameterSpec(Role.RATIO, self.l1_ratio)}
 
-    def check(self) -> None:
-        self._keep("weights")
-
     def aligned(self, data: Data) -> Self:
         if self.weights is None:
             return self
-        return self.changed(weights=data.per_column(self.weights, self.weights_keyword, nonnegative=True))
+        weights = data.per_column(self.weights, self.weights_keyword, nonnegative=True, infinite=True)
+        return self.changed(weights=weights)
 
     def scaled_pieces(self, data: Data, strength: Any) -> list[Piece]:
         factors, x = (strength, self.parameter("l1_ratio")), Affine.of_x(1.0, data.n)
@@ -182,10 +221,12 @@ class ElasticNet(Penalty):
             HalfSquare(): Derived(f"{self.label}_ridge", _complement_share, factors),
             Absolute(): Derived(f"{self.label}_l1", np.multiply, factors),
         }
-        return [Piece(function, x, times(share, self.weights, share.label)) for function, share in shares.items()]
+        return [
+            Piece(function, x, times(share, self.finite_weights(), share.label)) for function, share in shares.items()
+        ]
 
     def written_unscaled(self, page: Page) -> list[Formula]:
-        ratio, weights = self.symbol("l1_ratio", page), self.symbol("weights", page, self.weights_keyword)
+        ratio, weights = self.symbol("l1_ratio", page), self.written_weights(page)
         ridge, l1 = (applied(function, X, page, page.data.n, weights) for function in (HalfSquare(), Absolute()))
         if page.values[self.parameter_name("l1_ratio")] is None:  # CVXPY cannot tell the sign of 1 − a Parameter
             return [fill("cp.pos(1 - #1)", "(1 - #1)", ratio) * ridge, ratio * l1]
@@ -204,7 +245,7 @@ class Quadratic(Penalty):
     array([1. , 0.5])
     """
 
-    P: Any = None
+    P: MatrixLike | None = None
     rounding = EPS
 
     def check(self) -> None:

@@ -2,16 +2,38 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
-from ..arrays import Array, Matrix
+from .. import inputs
+from ..arrays import Array, Matrix, MatrixLike
 from ..functions import Absolute, Epigraph, Function
 from ..quantities import Derived, Ref, Values, evaluate, names_in
 
 __all__ = ["Affine", "Derived", "Piece", "Ref", "Values", "bounded", "evaluate", "names_in", "nested", "selection"]
+
+Quantity: TypeAlias = ArrayLike | Ref | Derived
+
+
+def _as_part(matrix: Any) -> Matrix:
+    """One of the three forms that the solving code knows: a float, a float matrix or a CSR array."""
+    if type(matrix) is float or type(matrix) in (np.ndarray, sparse.csr_array) and _has_floats(matrix, ndim=2):
+        return matrix
+    array = inputs.numbers(matrix, "a piece's matrix")
+    return float(array) if not array.ndim else array[None] if array.ndim == 1 else array
+
+
+def _as_quantity(value: Any, name: str) -> Any:
+    if isinstance(value, float | Ref | Derived) or type(value) is np.ndarray and _has_floats(value, ndim=1):
+        return value
+    return inputs.vector(value, name, None) if np.ndim(value) else float(value)
+
+
+def _has_floats(array: Matrix, ndim: int) -> bool:
+    return array.dtype == float and array.ndim == ndim
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +49,17 @@ class Affine:
     offset: Any = 0.0
     row_weights: Array | None = None
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "parts", {name: _as_part(part) for name, part in self.parts.items()})
+        object.__setattr__(self, "offset", _as_quantity(self.offset, "a piece's offset"))
+
     @classmethod
-    def of_x(cls, matrix: Matrix, n: int, offset: Any = 0.0) -> "Affine":
-        return cls(n if isinstance(matrix, float) else matrix.shape[0], {"x": matrix}, offset)
+    def of_x(cls, matrix: MatrixLike, n: int, offset: Quantity = 0.0) -> "Affine":
+        """matrix @ x − offset, for an x of n entries."""
+        part = _as_part(matrix)
+        if not isinstance(part, float) and part.shape[1] != n:
+            raise ValueError(f"a piece's matrix must have {n} columns, as A has, not shape {part.shape}")
+        return cls(n if isinstance(part, float) else part.shape[0], {"x": part}, offset)
 
     @classmethod
     def total(cls, *variables: str) -> "Affine":
@@ -59,12 +89,15 @@ class Affine:
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """weight · function(argument, *tails), each tail being one more row."""
+    """weight · function(argument, *epigraph_rows), each of those being one more row."""
 
     function: Function
     argument: Affine
     weight: Any = 1.0
     epigraph_rows: tuple[Affine, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "weight", _as_quantity(self.weight, "a piece's weight"))
 
     @property
     def fits_data(self) -> bool:

@@ -1,7 +1,8 @@
 """The total variation of a signal, an image or a graph."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -9,11 +10,15 @@ from .. import inputs
 from ..arrays import Matrix
 from ..data import Data
 from ..functions import Absolute
+from ..labels import as_pandas, is_labelled
 from ..notation import Formula, Page, fill
 from . import matrices
 from .base import term
 from .penalties import Penalty
 from .pieces import Affine, Piece
+
+Edges: TypeAlias = Iterable[Sequence[int | str]]  # pairs of columns
+HIGHEST_ORDER = 56  # past it a float cannot hold the differences' binomial coefficients
 
 
 @term
@@ -29,17 +34,20 @@ class TotalVariation(Penalty):
 
     order: int = 1
     _: KW_ONLY
-    shape: Any = None
-    edges: Any = None
+    shape: Sequence[int] | None = None
+    edges: Edges | None = None
 
     def check(self) -> None:
         self._set(order=inputs.count(self.order, "order"))
+        if self.order > HIGHEST_ORDER:
+            raise ValueError(f"order must be at most {HIGHEST_ORDER}, not {self.order}")
         if self.shape is not None and self.edges is not None:
             raise ValueError("give shape or edges, not both")
         if self.shape is not None:
             self._set(shape=tuple(inputs.count(length, "each length in shape") for length in np.ravel(self.shape)))
         if self.edges is not None:
-            edges = self.edges.to_numpy() if inputs.is_labelled(self.edges) else self.edges
+            edges = as_pandas(self.edges, "edges")
+            edges = edges.to_numpy() if is_labelled(edges) else edges
             pairs = list(edges) if np.iterable(edges) else [edges]
             if not all(np.shape(pair) == (2,) for pair in pairs):
                 raise ValueError("edges must be a list of pairs of columns")
@@ -55,8 +63,8 @@ class TotalVariation(Penalty):
 
     def difference_matrix(self, n: int) -> Matrix:
         if self.edges is None:
-            return matrices.differences(self.shape or (n,), self.order)
-        return matrices.graph_differences(self.edges, n, self.order)
+            return matrices.differences(tuple(self.shape or [n]), self.order)
+        return matrices.graph_differences(np.asarray(self.edges), n, self.order)
 
     def scaled_pieces(self, data: Data, strength: Any) -> list[Piece]:
         D = self.difference_matrix(data.n)
@@ -65,8 +73,8 @@ class TotalVariation(Penalty):
 
     def written_unscaled(self, page: Page) -> list[Formula]:
         shape, order = list(self.shape or [page.data.n]), self.order
-        if self.edges is not None and order == 1 and len(self.edges):
-            edges = page.define("edges", f"np.array({self.edges.tolist()})", "E")
+        if self.edges is not None and order == 1 and len(pairs := np.asarray(self.edges)):
+            edges = page.define("edges", f"np.array({pairs.tolist()})", "E")
             latex = r"\sum_{(i, j) \in #1} |x_j - x_i|"
             return [fill("cp.norm1(x[#1[:, 1]] - x[#1[:, 0]])", latex, edges)]
         if self.edges is not None or len(shape) > 2 or min(shape) <= order:
