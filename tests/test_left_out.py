@@ -3,6 +3,7 @@
 import pickle
 
 import catalogue
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
@@ -51,6 +52,11 @@ def test_default_grids_and_other_forms_leave_it_out_too(kind):
         assert not path.x[:, ~KEPT].any()
     assert_allclose(ls.pareto(model, points=3).loss, ls.pareto(small, points=3).loss, rtol=1e-6)
     assert ls.degrees_of_freedom(model) == pytest.approx(ls.degrees_of_freedom(small))
+
+
+def test_an_excluded_column_is_exactly_zero_beside_a_term_that_is_not_polished():
+    fit = ls.lasso(A, y, 1, penalty_weights=WEIGHTS, penalties=lambda x: cp.sum(cp.exp(x))).solve()
+    assert not fit.polished and fit.support.tolist() == np.flatnonzero(KEPT).tolist()
 
 
 def test_an_infinite_weight_on_a_group():

@@ -27,6 +27,9 @@ def solutions(scaling: Scaling, outcomes: Sequence[Outcome]) -> list[Solution]:
     data, n = scaling.formulation.data, scaling.formulation.data.n
     long = np.array([outcome.point.x * outcome.problem.x_units for outcome in outcomes]) + 0.0
     X, intercepts = long[:, :n], np.zeros(len(outcomes))
+    for term in scaling.formulation.terms.values():
+        if isinstance(term, Exclusion):  # exactly, even in a point that is not polished
+            X[:, term.zero_columns(data)] = 0.0
     if data.intercept:
         intercepts = (
             long[:, n] + [scaling.y_shift(outcome.values["y"]) for outcome in outcomes] - X @ scaling.column_shift

@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import Array, at
+from ..arrays import NO_ROWS, Array, at
 from ..data import Data
 from ..functions import Zero
 from ..notation import Formula, Page, fill
@@ -36,6 +36,11 @@ class Exclusion(Constraint):
         part = z.parts["x"]
         matrix = selection(rows, data.n, part) if isinstance(part, float) else part[rows]
         return [Piece(Zero(), Affine.of_x(matrix, data.n, at(z.offset, rows)))]
+
+    def zero_columns(self, data: Data) -> Array:
+        """The entries of x that it holds at zero outright, with no matrix or centre between."""
+        z, rows = self.penalty.affine_argument(data), self.penalty.excluded_rows()
+        return rows[z.offset_at({})[rows] == 0] if isinstance(z.parts["x"], float) else NO_ROWS
 
     def written(self, page: Page) -> list[Formula]:
         rows = page.define("excluded", repr(self.penalty.excluded_rows().tolist()), r"\mathcal{E}")
