@@ -1,7 +1,10 @@
 """Every notebook runs from top to bottom, and reads well without being run."""
 
+import dis
 import re
+from collections import Counter
 from pathlib import Path
+from types import CodeType
 
 import nbclient
 import nbformat
@@ -42,3 +45,27 @@ def test_it_is_stored_small_and_with_its_outputs(file):
     assert file.stat().st_size < 600_000
     prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
     assert "## Exercises" in prose and "## Solutions" in prose
+
+
+def names_used(code):
+    """Each global name that compiled code reads or binds, in order, as (is_bound, name)."""
+    for step in dis.get_instructions(code):
+        if step.opname in ("LOAD_NAME", "LOAD_GLOBAL", "STORE_NAME"):
+            yield step.opname == "STORE_NAME", step.argval
+        elif isinstance(step.argval, CodeType):
+            yield from ((False, name) for is_bound, name in names_used(step.argval) if not is_bound)
+
+
+@each_notebook
+def test_any_cell_may_run_again_after_the_later_ones(file):
+    """A name that passes between cells is bound in only one, and is no random generator, which would have moved on."""
+    bindings, inherited = Counter(), set()
+    for cell in nbformat.read(file, as_version=4).cells:
+        own = set()
+        for is_bound, name in names_used(compile(cell.source if cell.cell_type == "code" else "", file, "exec")):
+            if is_bound:
+                own.add(name)
+            elif name not in own:
+                inherited.add(name)
+        bindings.update(own)
+    assert sorted(name for name in inherited if bindings[name] > 1 or name == "rng") == []
