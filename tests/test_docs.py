@@ -1,9 +1,10 @@
 """The manual's examples run, its links lead somewhere, and it leaves out no public name."""
 
 import re
+import runpy
 import sys
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 
 import matplotlib
 import matplotlib.pyplot as plt
@@ -47,9 +48,40 @@ def test_links_lead_to_files(page):
     assert [target for target in targets if not ((ROOT / page).parent / target).exists()] == []
 
 
-def test_the_reference_lists_every_public_name_and_no_other():
+@pytest.fixture(scope="module")
+def reference():
+    return SimpleNamespace(**runpy.run_path(str(ROOT / "docs/make_api.py")))
+
+
+def test_the_reference_is_up_to_date(reference):
+    is_current = read("docs/api.md") == reference.page()
+    assert is_current, "run python docs/make_api.py"
+
+
+def test_the_reference_lists_every_public_name_even_if_it_loads_on_first_use(reference):
     names = {*ls.__all__, "Regressor", *(f"plot.{name}" for name in ls.plot.__all__)} - {"plot"}
-    assert set(re.findall(r"^### `ls\.(.+)`", read("docs/api.md"), re.MULTILINE)) == names, "run docs/make_api.py"
+    assert {entry.name.removeprefix("ls.") for entry in reference.public()} >= names
+
+
+def test_the_reference_lists_what_a_new_penalty_imports(reference):
+    imports = re.findall(r"^from (lsvariants\.\S+) import (.+)", read("docs/adding-a-penalty.md"), re.MULTILINE)
+    used = {name for _, names in imports for name in names.split(", ")}
+    assert used and used - {entry.name.rpartition(".")[2] for entry in reference.extension()} == set()
+
+
+@pytest.mark.parametrize("extending", [False, True])
+def test_every_argument_is_described(reference, extending):
+    entries = reference.extension() if extending else reference.public()
+    missing = reference.undescribed(entries, reference.glossary(extending))
+    assert missing == [], "describe each in its docstring, or in docs/arguments.md if it is shared"
+
+
+def test_an_argument_that_is_only_a_word_of_the_prose_is_not_described(reference):
+    def draw(A, size, seed, colour):
+        """Draw a `size` with some seed."""
+
+    entries = [reference.entry("draw", draw, None)]
+    assert reference.undescribed(entries, {"A"}) == ["seed of draw", "colour of draw"]
 
 
 def test_the_catalogue_lists_every_variant_and_term():
