@@ -31,6 +31,8 @@ def as_pandas(value: Any, name: str) -> Any:
             f"{name} is an xarray object with coordinates; pass {name}.to_pandas() to match it by them, "
             "or its .values to match by position"
         )
+    if (pyarrow := sys.modules.get("pyarrow")) and isinstance(value, pyarrow.Array):
+        value = pyarrow.chunked_array([value])  # narwhals' only kind of Arrow series
     if is_labelled(value) or not hasattr(type(value), "__arrow_c_stream__"):
         return value
     import narwhals as nw
@@ -39,7 +41,9 @@ def as_pandas(value: Any, name: str) -> Any:
     def entries(series: Any) -> Any:
         if series.dtype in (nw.Categorical, nw.Enum):
             return pd.Categorical(series.to_list())
-        return pd.Series(series.to_list(), dtype=object) if series.dtype.is_nested() else series.to_numpy()
+        if series.dtype.is_nested() or series.dtype in (nw.Int128, nw.UInt128):  # NumPy has no such types
+            return pd.Series(series.to_list(), dtype=object)
+        return series.to_numpy()
 
     read = nw.from_native(value, allow_series=True, pass_through=True)
     if isinstance(read, nw.Series):

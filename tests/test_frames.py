@@ -134,6 +134,16 @@ def test_group_labels_in_one_column(labels, convert):
     assert_allclose(ls.group_lasso(FRAME, y, 5, convert(np.array(labels)[:, None])).solve().x, expected)
 
 
+@pytest.mark.parametrize("convert", [pl.Series, pa.array, lambda g: pl.Series(g, dtype=pl.Categorical)])
+def test_group_labels_in_a_series_without_labels(convert):
+    expected = ls.group_lasso(A, y, 5, [[0, 1], [2, 3]]).solve().x
+    assert_allclose(ls.group_lasso(FRAME, y, 5, convert(list("ppqq"))).solve().x, expected)
+
+
+def test_integers_wider_than_numpys():
+    assert_allclose(ls.least_squares(pl.DataFrame({"a": [1, 2]}, {"a": pl.Int128}), [3, 6]).solve().x, [3])
+
+
 def test_groups_of_one_column_each_are_still_groups():
     fit = ls.group_lasso(None, [5, 5, 5], 1, [[1], [2], [0]], penalty_weights=[1, 2, 3]).solve()
     assert_allclose(fit.x, [2, 4, 3])
