@@ -10,9 +10,8 @@ from .. import inputs
 from ..arrays import Array
 from ..data import Data
 from ..model import Model
-from ..terms import FitBound, L2Loss, LinfLoss, SquaredLoss, Stochastic
+from ..terms import FitBound
 from ..terms.base import Role
-from ..terms.uncertainty import Ball, Sampled
 from .strengths import multiplied
 
 _KINDS = "folds must be a number, a scikit-learn splitter or a list of (train, test) row positions"
@@ -66,8 +65,7 @@ def _rows(given: Any, data: Data, name: str) -> Array:
 def on_rows(model: Model, rows: Array) -> tuple[Model, dict[str, float]]:
     """The model of these rows alone, and the factor by which each parameter was multiplied.
 
-    With a share f of the rows a sum over rows is f times as large, a 2-norm √f times and a
-    maximum about the same. Whatever is weighed against the loss has to shrink with it.
+    The loss of fewer rows is smaller, and whatever is weighed against it has to shrink with it.
     """
     whole, loss, uncertainty = model.data, model.loss, model.uncertainty
     data = replace(
@@ -80,20 +78,15 @@ def on_rows(model: Model, rows: Array) -> tuple[Model, dict[str, float]]:
         fingerprint=None,
     )
     share = data.row_count / whole.row_count
-    of_loss = 1.0 if isinstance(loss, LinfLoss) else share**0.5 if isinstance(loss, L2Loss) else share
-    bounded = [term for term in model.constraints if isinstance(term, FitBound)]
-    of_penalty = 1.0 if bounded else of_loss
-    factors = {name: of_penalty if spec.role is Role.STRENGTH else 1.0 for name, spec in model.specs.items()}
-    for term in bounded:
-        factors[term.level.name] = share**0.5 if isinstance(loss, SquaredLoss) else of_loss
-    if isinstance(uncertainty, Ball):
-        factors[uncertainty.parameter_name("radius")] = (
-            1.0 if isinstance(loss, LinfLoss) else share ** (1 / uncertainty.q)
-        )
-    elif isinstance(uncertainty, Sampled):
-        uncertainty = uncertainty.changed(matrices=tuple(A[rows] for A in uncertainty.matrices))
-    elif isinstance(uncertainty, Stochastic):
-        uncertainty = uncertainty.changed(P=share * uncertainty.P)
+    of_loss = of_penalty = loss.fold_factor(share, whole)
+    factors = {}
+    for term in model.formulation.terms.values():
+        if isinstance(term, FitBound):  # the loss has left the objective
+            of_penalty, factors[term.level.name] = 1.0, share**0.5 if term.squared else of_loss
+    factors = {name: of_penalty if spec.role is Role.STRENGTH else 1.0 for name, spec in model.specs.items()} | factors
+    if uncertainty is not None:
+        factors |= uncertainty.fold_factors(loss, share)
+        uncertainty = uncertainty.on_rows(rows, share)
     given = model.values()
     values = {name: factor * given[name] for name, factor in factors.items() if given[name] is not None}
     fold = model.replace(

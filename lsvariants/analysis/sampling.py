@@ -1,23 +1,22 @@
 """Compare solutions under perturbations of A that are drawn at random."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from .. import inputs
-from ..arrays import Array, Matrix
+from ..arrays import Array, VectorLike
 from ..model import Model
 from ..results import Solution
-from ..terms import Columnwise, Entrywise, GaussianNoise, LinfLoss, SpectralBall, UniformNoise
-from ..terms.pieces import Values
-from ..terms.uncertainty import Ball, Sampled
-from .scoring import coefficients, loss_function, uncertain_values
+from .scoring import coefficients, uncertainty_of
 from .strengths import require_model
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Fit: TypeAlias = Solution | VectorLike
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,7 +28,7 @@ class MonteCarlo:
     (10, 2)
     """
 
-    names: tuple[Any, ...]
+    names: tuple[Hashable, ...]
     losses: Array
     nominal: Array
 
@@ -63,7 +62,13 @@ class MonteCarlo:
 
 
 def monte_carlo(
-    model: Model, solutions: Any, samples: int = 1000, *, seed: int = 0, scale: float = 1.0, **parameters: Any
+    model: Model,
+    solutions: Fit | Iterable[Fit] | Mapping[Any, Fit],
+    samples: int = 1000,
+    *,
+    seed: int = 0,
+    scale: float = 1.0,
+    **parameters: VectorLike,
 ) -> MonteCarlo:
     """The loss of (A + scale·U)x + intercept − y for each solution, under the same random draws of U.
 
@@ -75,15 +80,17 @@ def monte_carlo(
     >>> draws.wins
     array([1., 0.])
     """
-    values, data = uncertain_values(require_model(model), parameters), model.data
-    named = _named(solutions)
+    uncertainty, values = uncertainty_of(require_model(model), parameters)
+    data, named = model.data, _named(solutions)
     samples, scale = inputs.count(samples, "samples"), inputs.scalar(scale, "scale")
     inputs.refuse_huge(samples, len(named), "samples")
     fits = [coefficients(model, x, f"solutions[{name!r}]") for name, x in named.items()]
     X = np.column_stack([np.append(x, -1.0) for x, _ in fits])  # y is one more column of A
     nominal = data.A @ X[:-1] + [intercept for _, intercept in fits] - values["y"][:, None]
-    draw = sampler(model, values, np.random.default_rng(inputs.count(seed, "seed", 0)))
-    loss, losses = loss_function(model, values), np.empty((samples, len(named)))
+    if uncertainty.draws_are_dense:
+        inputs.refuse_huge(1, data.m * data.n, "each perturbation")
+    draw = uncertainty.sampler(model.loss, data, values, np.random.default_rng(inputs.count(seed, "seed", 0)))
+    loss, losses = model.loss.of_residual(data, values), np.empty((samples, len(named)))
     for row in losses:
         U = draw()
         row[:] = [loss(residual) for residual in (nominal + scale * (U @ X[: U.shape[1]])).T]
@@ -104,33 +111,3 @@ def _named(solutions: Any) -> dict[Any, Any]:
     if not named:
         raise ValueError("solutions is empty")
     return named
-
-
-def sampler(model: Model, values: Values, rng: np.random.Generator) -> Callable[[], Matrix]:
-    """A function that draws U, with one more column if y moves too."""
-    data = model.data
-    kind: Any = model.uncertainty
-    if isinstance(kind, Sampled):
-        return lambda: kind.matrices[rng.integers(len(kind.matrices))] - data.A
-    shape = (data.m, data.n + getattr(kind, "perturb_y", False))
-    inputs.refuse_huge(1, shape[0] * shape[1], "each perturbation")
-    size: Any = values[kind.parameter_name("radius")] if isinstance(kind, Ball) else getattr(kind, "scale", None)
-    if isinstance(kind, Entrywise | UniformNoise):
-        return lambda: size * rng.uniform(-1, 1, shape)
-    if isinstance(kind, GaussianNoise):
-        return lambda: size * rng.standard_normal(shape)
-    if not isinstance(kind, Ball):
-        factor = kind.factor(data) / np.sqrt(data.row_count)  # Gaussian rows, for which E UᵀU = P
-        return lambda: rng.standard_normal((data.m, factor.shape[0])) @ factor
-    # A row counts in the size of U as often as its weight says.
-    weighted = data.sample_weight is not None and not isinstance(model.loss, LinfLoss)
-    roots = np.sqrt(np.asarray(data.sample_weight) if weighted else np.ones(data.m))[:, None]
-    by_column, order = isinstance(kind, Columnwise), 2 if isinstance(kind, SpectralBall) else None
-
-    def in_ball() -> Array:
-        G = rng.standard_normal(shape)
-        norms = np.linalg.norm(roots * G, order, axis=0 if by_column else None)
-        # The share of a ball's volume within r of its centre is r^dimension.
-        return G * (size * rng.random(np.shape(norms)) ** (np.size(norms) / G.size) / norms)
-
-    return in_ball

@@ -1,16 +1,18 @@
-"""The loss of any x, given as a vector or as a Solution."""
+"""What it takes to score any x, given as a vector or as a Solution, under a model's uncertainty."""
 
-from collections.abc import Callable
 from typing import Any
 
 from .. import inputs
-from ..arrays import Array
+from ..arrays import Array, VectorLike
 from ..model import Model
 from ..results import Solution
-from ..terms.pieces import Values, evaluate
+from ..terms.pieces import Values
+from ..terms.uncertainty import Uncertainty
 
 
-def coefficients(model: Model, x: Any, name: str, intercept: Any = None) -> tuple[Array, float]:
+def coefficients(
+    model: Model, x: Solution | VectorLike, name: str, intercept: float | None = None
+) -> tuple[Array, float]:
     """x in the order of the model's columns, and its intercept."""
     if isinstance(x, Solution):
         intercept = x.intercept if intercept is None else intercept
@@ -19,16 +21,8 @@ def coefficients(model: Model, x: Any, name: str, intercept: Any = None) -> tupl
     return model.data.per_column(x, name, fill=False), intercept
 
 
-def loss_function(model: Model, values: Values) -> Callable[[Array], float]:
-    """The model's loss, with its sample weights, as a function of the residual."""
-    piece = model.loss.piece(model.data)
-    function = piece.function.settings(lambda setting: evaluate(setting, values))
-    weights = 1.0 if piece.argument.row_weights is None else piece.argument.row_weights
-    return lambda residual: float(function.value(weights * residual, piece.weight))
-
-
-def uncertain_values(model: Model, parameters: Values, x: Any = None) -> dict[str, Any]:
-    """The values that the loss and the uncertainty need. One that the model lacks may come from a Solution."""
+def uncertainty_of(model: Model, parameters: Values, x: object = None) -> tuple[Uncertainty, dict[str, Any]]:
+    """The uncertainty, and the values that it and the loss need. One that the model lacks may come from a Solution."""
     if model.uncertainty is None:
         raise ValueError(
             "model has no uncertainty; give it one, as in model.replace(uncertainty=ls.FrobeniusBall(0.1))"
@@ -39,4 +33,4 @@ def uncertain_values(model: Model, parameters: Values, x: Any = None) -> dict[st
             values[name] = x.parameters.get(name)
         if values[name] is None:
             raise ValueError(f"no value for {name}: give it to the model or to this call, as {name}=…")
-    return values
+    return model.uncertainty, values

@@ -7,13 +7,20 @@ import numpy as np
 from scipy import sparse
 
 from .. import inputs
+from ..arrays import Array, Weight
 from ..data import Data
 from ..functions import Absolute, GroupNorm
 from ..notation import Formula, Page, X, applied
 from ..notation.formula import ZERO
 from .base import ParameterSpec, Role, term
 from .pieces import Affine, Piece
-from .uncertainty import Ball, perturbed
+from .uncertainty import Ball, perturbed, signs, unit
+
+
+def _in_ball(rng: np.random.Generator, radius: Weight, gaussian: Array, norms: Weight) -> Array:
+    """A Gaussian matrix, or each column of it, moved from its norm to a random one within the radius."""
+    # The share of a ball's volume within r of its centre is r^dimension.
+    return gaussian * (radius * rng.random(np.shape(norms)) ** (np.size(norms) / gaussian.size) / norms)
 
 
 @term
@@ -42,6 +49,13 @@ class FrobeniusBall(Ball):
             with_one = factor * sparse.eye_array(data.n + 1, data.n, format="csr")
             argument = Affine.of_x(with_one, data.n, np.append(np.zeros(data.n), factor))
         return Piece(GroupNorm(), argument, self.parameter("radius"))
+
+    def worst_row(self, x: Array, radius: Weight) -> Array:
+        return radius * (unit(np.append(x, -1.0)) if self.perturb_y else np.append(unit(x), 0.0))
+
+    def draw(self, rng: np.random.Generator, radius: Weight, roots: Array, n: int) -> Array:
+        G = rng.standard_normal((len(roots), n + self.perturb_y))
+        return _in_ball(rng, radius, G, np.linalg.norm(roots * G, None if self.norm == "F" else 2))
 
     def written_spread(self, page: Page) -> Formula:
         moved = Formula("cp.hstack([x, 1])", "(x, 1)") if self.perturb_y else X
@@ -82,12 +96,19 @@ class Columnwise(Ball):
     def spread(self, data: Data, factor: float) -> Piece:
         return Piece(Absolute(), Affine.of_x(factor, data.n), self.parameter("radius"))
 
+    def worst_row(self, x: Array, radius: Weight) -> Array:
+        return np.append(radius * signs(x), 0.0)
+
+    def draw(self, rng: np.random.Generator, radius: Weight, roots: Array, n: int) -> Array:
+        G = rng.standard_normal((len(roots), n))
+        return _in_ball(rng, radius, G, np.linalg.norm(roots * G, axis=0))
+
     def written_spread(self, page: Page) -> Formula:
         return applied(Absolute(), X, page, page.data.n, self.symbol("radius", page))
 
     def written_set(self, page: Page, rows: str) -> tuple[str, Formula]:
         radius, size = self.symbol("radius", page), rf"\|{rows}U_{{:j}}\|_2" if self.q == 2 else "|U_{ij}|"
-        return rf"{size} \le {{{radius.latex}}}{'_j' * radius.is_vector}", perturbed(page)
+        return rf"{size} \le {{{radius.latex}}}{'_j' if radius.is_vector else ''}", perturbed(page)
 
 
 @term
@@ -99,3 +120,6 @@ class Entrywise(Columnwise):
     """
 
     q = np.inf
+
+    def draw(self, rng: np.random.Generator, radius: Weight, roots: Array, n: int) -> Array:
+        return radius * rng.uniform(-1, 1, (len(roots), n))

@@ -1,5 +1,7 @@
 """Losses: functions of the residual w = Ax + intercept − y."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..arrays import Array, Matrix
@@ -8,12 +10,12 @@ from ..functions import Absolute, Function, GroupNorm, HalfSquare, HuberSum, Max
 from ..notation import Formula, Page, applied
 from ..notation.formula import ONE
 from .base import ParameterSpec, Role, Term, term
-from .pieces import Affine, Piece, Ref
+from .pieces import Affine, Piece, Ref, Values, evaluate
 
 
 @term
 class Loss(Term):
-    """Σ s_i·|w_i|^p is a power of the p-norm of s^(1/p)∘w, which is how a loss takes its row weights s."""
+    """A subclass states its `function`, from whose traits follow its weights, its folds and its worst cases."""
 
     @property
     def label(self) -> str:
@@ -22,9 +24,49 @@ class Loss(Term):
     def function(self) -> Function:
         raise NotImplementedError
 
+    @property
+    def is_squared(self) -> bool:
+        return isinstance(self.function(), HalfSquare)
+
+    @property
+    def is_maximum(self) -> bool:
+        """Whether the worst row alone counts, so that repeating a row changes nothing."""
+        return self.function().norm_order == np.inf
+
     def weighting(self, sample_weight: Array) -> tuple[Array | None, Array | float]:
         """The factors on the residuals, and the weight on the function."""
+        if self.function().rotation_invariant:
+            return np.sqrt(sample_weight), 1.0  # Σ s_i·w_i² = ‖√s∘w‖²
+        if self.is_maximum:
+            return sample_weight, 1.0
+        self._require_sum(len(sample_weight), "what sample_weight means for it")
         return None, sample_weight
+
+    def fold_factor(self, share: float, data: Data) -> float:
+        """The loss of this share f of the rows over that of all: f for a sum, √f for a 2-norm, 1 for a maximum."""
+        function = self.function()
+        if function.rotation_invariant:
+            return share ** (function.degree / 2)
+        if self.is_maximum or share == 1:
+            return 1.0
+        self._require_sum(data.m, "how it shrinks on a part of the rows")
+        return share
+
+    def _require_sum(self, rows: int, unknown: str) -> None:
+        """No trait says that φ is a sum over the rows, but then φ(a + b) + φ(0) = φ(a) + φ(b) for disjoint a, b."""
+        function, odd = self.function().settings(lambda _: 0.5), np.arange(rows) % 2.0
+        both, neither, a, b = (function.value(z, 1.0) for z in (np.ones(rows), np.zeros(rows), odd, 1 - odd))
+        if not np.isclose(both + neither, a + b, rtol=1e-9, atol=0):
+            raise ValueError(
+                f"loss {type(self).__name__} is not a sum over the rows, a 2-norm or a maximum, so {unknown} is unknown"
+            )
+
+    def of_residual(self, data: Data, values: Values) -> Callable[[Array], float]:
+        """This loss, with the sample weights, as a function of the residual."""
+        piece = self.piece(data)
+        function = piece.function.settings(lambda setting: evaluate(setting, values))
+        weights = 1.0 if piece.argument.row_weights is None else piece.argument.row_weights
+        return lambda residual: float(function.value(weights * residual, piece.weight))
 
     def piece(self, data: Data, A: Matrix = None) -> Piece:
         """This loss of the model's residual, or of the residual under another matrix."""
@@ -40,7 +82,7 @@ class Loss(Term):
     def of(self, residual: Formula, page: Page) -> Formula:
         """This loss of a residual, written down."""
         function, weights = self.function(), page.sample_weight()
-        if weights is not None and isinstance(function, GroupNorm):
+        if weights is not None and function.rotation_invariant and not function.separable:
             weights = Formula(f"np.sqrt({weights.code})", rf"\sqrt{{{weights.latex}}}", is_vector=True)
         return applied(function, residual, page, page.data.m, weights or ONE)
 
@@ -56,9 +98,6 @@ class L2Loss(Loss):
     def function(self) -> Function:
         return GroupNorm()
 
-    def weighting(self, sample_weight: Array) -> tuple[Array | None, Array | float]:
-        return np.sqrt(sample_weight), 1.0
-
 
 @term
 class SquaredLoss(Loss):
@@ -70,9 +109,6 @@ class SquaredLoss(Loss):
 
     def function(self) -> Function:
         return HalfSquare()
-
-    def weighting(self, sample_weight: Array) -> tuple[Array | None, Array | float]:
-        return np.sqrt(sample_weight), 1.0
 
 
 @term
@@ -97,9 +133,6 @@ class LinfLoss(Loss):
 
     def function(self) -> Function:
         return Maximum()
-
-    def weighting(self, sample_weight: Array) -> tuple[Array | None, Array | float]:
-        return sample_weight, 1.0
 
 
 @term

@@ -1,5 +1,6 @@
 """Random perturbations U of A, and the expected squared loss ½E‖(A + U)x − y‖² = ½‖w‖² + ½xᵀPx."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -15,7 +16,7 @@ from . import matrices
 from .base import term
 from .losses import Loss, SquaredLoss
 from .penalties import half_quadratic
-from .pieces import Affine, Derived, Piece, selection
+from .pieces import Affine, Derived, Piece, Values, selection
 from .uncertainty import Sampled, Uncertainty, perturbed, stacked
 
 
@@ -35,7 +36,7 @@ class Noise(Uncertainty):
         raise NotImplementedError
 
     def counterpart(self, loss: Loss, data: Data) -> list[Piece]:
-        if not isinstance(loss, SquaredLoss):
+        if not loss.is_squared:
             raise self._refuse(loss, "only the squared loss has an expectation that the second moments fix")
         return [loss.piece(data, self.mean()), Piece(HalfSquare(), Affine.of_x(self.factor(data), data.n))]
 
@@ -51,6 +52,10 @@ class Noise(Uncertainty):
         )
         return [replace(nominal, function=GroupNorm(), argument=both)]
 
+    def sampler(self, loss: Loss, data: Data, values: Values, rng: np.random.Generator) -> Callable[[], Matrix]:
+        factor = self.factor(data) / np.sqrt(data.row_count)  # Gaussian rows, for which E UᵀU = P
+        return lambda: rng.standard_normal((data.m, factor.shape[0])) @ factor
+
     def written_variance(self, page: Page) -> Formula:
         """½xᵀPx. It remarks on the page how U is distributed."""
         raise NotImplementedError
@@ -61,7 +66,8 @@ class Noise(Uncertainty):
         return fill("", r"\mathbb{E} \, #1", loss.of(perturbed(page), page))
 
     def written_bound(self, loss: Loss, page: Page, bound: Formula, tractable: bool) -> Formula:
-        return self.written_misfit(loss, page, tractable) <= HALF * fill("#1**2", "{#1}^2", bound)
+        level = HALF * fill("#1**2", "{#1}^2", bound) if isinstance(loss, SquaredLoss) else bound
+        return self.written_misfit(loss, page, tractable) <= level
 
 
 @term
@@ -83,6 +89,9 @@ class Stochastic(Noise):
 
     def factor(self, data: Data) -> Matrix:
         return matrices.psd_factor(self.P, "P", self.rounding)
+
+    def on_rows(self, rows: Array, share: float) -> Self:
+        return self.changed(P=share * self.P)
 
     def written_variance(self, page: Page) -> Formula:
         P, weights = self.symbol("P", page), page.sample_weight()
@@ -114,6 +123,9 @@ class GaussianNoise(Noise):
     def factor(self, data: Data) -> Matrix:
         return selection(np.arange(data.n), data.n, np.sqrt(data.row_count) * self.deviations())
 
+    def sampler(self, loss: Loss, data: Data, values: Values, rng: np.random.Generator) -> Callable[[], Matrix]:
+        return lambda: self.scale * rng.standard_normal((data.m, data.n))
+
     def written_variance(self, page: Page) -> Formula:
         scale = self.symbol("scale", page)
         law = fill("", self.law, fill("", "{#1}_j", scale) if scale.is_vector else scale)
@@ -131,6 +143,9 @@ class UniformNoise(GaussianNoise):
     """
 
     law, variance_ratio = r"\mathcal{U}[-#1, #1]", 3
+
+    def sampler(self, loss: Loss, data: Data, values: Values, rng: np.random.Generator) -> Callable[[], Matrix]:
+        return lambda: self.scale * rng.uniform(-1, 1, (data.m, data.n))
 
 
 @term

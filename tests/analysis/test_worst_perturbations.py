@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import lsvariants as ls
-from lsvariants.analysis.sampling import sampler
 
 A, y = catalogue.data(7, 4)
 TERMS, X = catalogue.terms(A), np.array([1.0, -2, 0, 0.5])
@@ -43,7 +42,7 @@ def test_the_worst_case(loss, kind, weights):
         assert EXCESS[kind](np.repeat(np.column_stack([U, v]), repeats, axis=0)) < 1e-12
         assert worst.value == pytest.approx(LOSSES[loss]((A + U) @ x + 2 - target - v, s), abs=1e-12)
         assert worst.value == pytest.approx(model.objective(x, 2.0), abs=1e-12)
-        draw = sampler(model, model.values(), np.random.default_rng(0))
+        draw = model.uncertainty.sampler(model.loss, model.data, model.values(), np.random.default_rng(0))
         for U in (draw() for _ in range(25)):
             assert EXCESS[kind](np.repeat(U, repeats, axis=0)) < 1e-12
             assert LOSSES[loss](A @ x + 2 - target + U @ np.append(x, -1)[: U.shape[1]], s) <= worst.value + 1e-12
