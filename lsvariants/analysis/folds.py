@@ -12,13 +12,14 @@ from ..data import Data
 from ..model import Model
 from ..terms import FitBound
 from ..terms.base import Role
+from .leaks import refuse_leaks
 from .strengths import multiplied
 
 _KINDS = "folds must be a number, a scikit-learn splitter or a list of (train, test) row positions"
 
 
 def splits(data: Data, folds: Any, seed: int, groups: Any) -> list[tuple[Array, Array]]:
-    """The (train, test) row positions of each fold."""
+    """The (train, test) row positions of each fold, but for those with no weight to fit or to score."""
     if hasattr(folds, "get_n_splits"):
         if groups is not None and inputs.is_labelled(groups):
             groups = groups.to_numpy()[inputs.label_order(groups.index, data.rows, "groups", "rows")]
@@ -37,6 +38,10 @@ def splits(data: Data, folds: Any, seed: int, groups: Any) -> list[tuple[Array, 
         checked.append((_rows(train, data, f"folds[{k}]'s train"), _rows(test, data, f"folds[{k}]'s test")))
     if not checked:
         raise ValueError("folds is empty")
+    if (weights := data.sample_weight) is not None:
+        checked = [(train, test) for train, test in checked if weights[train].any() and weights[test].any()]
+        if not checked:
+            raise ValueError("in every fold, the train or the test set has only rows whose sample_weight is zero")
     return checked
 
 
@@ -57,9 +62,19 @@ def _rows(given: Any, data: Data, name: str) -> Array:
         raise ValueError(f"{name} set is empty")
     if rows.ndim != 1 or rows.dtype.kind not in "iu" or not -data.m <= rows.min() <= rows.max() < data.m:
         raise ValueError(f"{name} set must list row positions from 0 to {data.m - 1}")
-    if data.sample_weight is not None and not data.sample_weight[rows].any():
-        raise ValueError(f"{name} set has only rows whose sample_weight is zero")
     return rows
+
+
+def data_on_rows(data: Data, rows: Array) -> Data:
+    return replace(
+        data,
+        A=data.A[rows] if sparse.issparse(data.A) else np.asfortranarray(data.A[rows]),
+        y=data.y[rows],
+        sample_weight=None if data.sample_weight is None else data.sample_weight[rows],
+        denoising=False,
+        rows=None,
+        fingerprint=None,
+    )
 
 
 def on_rows(model: Model, rows: Array) -> tuple[Model, dict[str, float]]:
@@ -67,16 +82,9 @@ def on_rows(model: Model, rows: Array) -> tuple[Model, dict[str, float]]:
 
     The loss of fewer rows is smaller, and whatever is weighed against it has to shrink with it.
     """
+    refuse_leaks(model)
     whole, loss, uncertainty = model.data, model.loss, model.uncertainty
-    data = replace(
-        whole,
-        A=whole.A[rows] if sparse.issparse(whole.A) else np.asfortranarray(whole.A[rows]),
-        y=whole.y[rows],
-        sample_weight=None if whole.sample_weight is None else whole.sample_weight[rows],
-        denoising=False,
-        rows=None,
-        fingerprint=None,
-    )
+    data = data_on_rows(whole, rows)
     share = data.row_count / whole.row_count
     of_loss = of_penalty = loss.fold_factor(share, whole)
     factors = {}
