@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import inputs
 from ..arrays import Array, VectorLike
+from ..display import SHOWN, Displayed, Table
 from ..model import Model
 from ..results import Solution
 from .scoring import coefficients, uncertainty_of
@@ -20,7 +21,7 @@ Fit: TypeAlias = Solution | VectorLike
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MonteCarlo:
+class MonteCarlo(Displayed):
     """`losses` has a row for each drawn perturbation and a column for each of `names`; `nominal` has none drawn.
 
     >>> model = ls.robust_frobenius(A, y, radius=0.5)
@@ -57,8 +58,11 @@ class MonteCarlo:
         figures = {name: getattr(self, name) for name in ("nominal", "mean", "std", "worst", "wins")}
         return pd.DataFrame(figures, index=list(self.names))
 
-    def __repr__(self) -> str:
-        return f"MonteCarlo of {len(self.losses)} draws\n{self.to_pandas()}"
+    def _table(self) -> Table:
+        figures = self.to_pandas()
+        rows = zip(self.names[:SHOWN], figures.to_numpy(), strict=False)
+        cells = [[str(name), *(f"{value:.6g}" for value in row)] for name, row in rows]
+        return Table(f"MonteCarlo of {len(self.losses)} draws", ["", *figures.columns], cells, len(self.names))
 
 
 def monte_carlo(

@@ -1,13 +1,14 @@
 """The perturbation of A that hurts a given x most."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
 from .. import inputs
 from ..arrays import Array, Matrix, VectorLike
+from ..display import Displayed, Table
 from ..model import Model
 from ..results import Solution
 from ..terms.uncertainty import RankOne
@@ -15,8 +16,8 @@ from .scoring import coefficients, uncertainty_of
 from .strengths import require_model
 
 
-@dataclass(frozen=True, eq=False)
-class WorstCase:
+@dataclass(frozen=True, eq=False, repr=False)
+class WorstCase(Displayed):
     """`value` is the loss of `residual` = (A + perturbation)x + intercept − (y + y_perturbation).
 
     `nominal` is the loss under A itself. Neither includes the penalties.
@@ -28,14 +29,19 @@ class WorstCase:
 
     value: float
     nominal: float
-    residual: Array = field(repr=False)
-    y_perturbation: Array = field(repr=False)
-    _make: Callable[[], Matrix] = field(repr=False)
+    residual: Array
+    y_perturbation: Array
+    _make: Callable[[], Matrix]
 
     @cached_property
     def perturbation(self) -> Matrix:
         """U, of the shape of A. It is made on first use, since it is dense even where A is not."""
         return self._make()
+
+    def _table(self) -> Table:
+        figures = {"nominal": self.nominal, "value": self.value, "increase": self.value - self.nominal}
+        rows = [[name, f"{figure:.6g}"] for name, figure in figures.items()]
+        return Table("WorstCase: the loss under A, and under the worst perturbation", [], rows, len(rows))
 
 
 def worst_case(

@@ -118,3 +118,10 @@ def test_equivalent_models(loss, kind):
 def test_bad_requests_are_named(ask, message):
     with pytest.raises(ValueError, match=message):
         ask()
+
+
+def test_displays_show_the_figures_and_keep_names_as_text():
+    model = ls.robust_frobenius(None, [3, 4], radius=0.5)
+    assert "<td>value</td><td>5</td>" in ls.worst_case(model, [0, 4])._repr_html_()
+    draws = ls.monte_carlo(model, {"<b>": [0, 4]} | dict.fromkeys(range(20), [0, 0]), 5)
+    assert "<td>&lt;b&gt;</td><td>3</td>" in draws._repr_html_() and "21 in all" in repr(draws)
