@@ -1,9 +1,11 @@
 """Split a model's rows, and restate the model on some of them so that its parameters mean the same."""
 
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .. import inputs
@@ -16,6 +18,17 @@ from .leaks import refuse_leaks
 from .strengths import multiplied
 
 _KINDS = "folds must be a number, a scikit-learn splitter or a list of (train, test) row positions"
+
+
+class Splitter(Protocol):
+    """As in scikit-learn's model_selection."""
+
+    def get_n_splits(self) -> int: ...
+
+    def split(self, X: Any, y: Any, groups: Any) -> Iterable[tuple[Array, Array]]: ...
+
+
+Folds: TypeAlias = int | Splitter | Iterable[tuple[ArrayLike, ArrayLike]]
 
 
 def splits(data: Data, folds: Any, seed: int, groups: Any) -> list[tuple[Array, Array]]:
@@ -45,8 +58,13 @@ def splits(data: Data, folds: Any, seed: int, groups: Any) -> list[tuple[Array, 
     return checked
 
 
+def counted_rows(data: Data) -> Array:
+    """The positions of the rows whose weight is not zero."""
+    return np.arange(data.m) if data.sample_weight is None else np.flatnonzero(data.sample_weight)
+
+
 def _shuffled(data: Data, count: int, seed: int) -> list[tuple[Array, Array]]:
-    rows = np.arange(data.m) if data.sample_weight is None else np.flatnonzero(data.sample_weight)
+    rows = counted_rows(data)
     if count > len(rows):
         raise ValueError(f"folds is {count}, but there are only {len(rows)} rows to share out")
     # This generator makes them the folds of KFold(count, shuffle=True, random_state=seed).
