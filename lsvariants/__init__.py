@@ -144,9 +144,9 @@ __all__ += comparison.__all__
 
 
 def __getattr__(name: str) -> Any:
-    """`plot` and `Regressor` need extras that are slow to import, so they load on first use."""
+    """`plot` and the regressors need extras that are slow to import, so they load on first use."""
     if name == "plot":
         return import_module(".plot", __name__)
-    if name == "Regressor":
-        return import_module(".estimator", __name__).Regressor
+    if name in ("Regressor", "RegressorCV"):
+        return getattr(import_module(".estimator", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
