@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self, cast
 
 import numpy as np
 
 from .. import inputs
-from ..arrays import EPS, Array, Matrix
+from ..arrays import EPS, Array, Matrix, MatrixLike, VectorLike
 from ..data import Data
 from ..functions import GroupNorm, HalfSquare
 from ..notation import Formula, Page, X, fill, number
@@ -78,7 +78,7 @@ class Stochastic(Noise):
     array([1. , 0.5])
     """
 
-    P: Any
+    P: MatrixLike
     rounding = EPS
 
     def check(self) -> None:
@@ -91,7 +91,7 @@ class Stochastic(Noise):
         return matrices.psd_factor(self.P, "P", self.rounding)
 
     def on_rows(self, rows: Array, share: float) -> Self:
-        return self.changed(P=share * self.P)
+        return self.changed(P=share * cast(Matrix, self.P))
 
     def written_variance(self, page: Page) -> Formula:
         P, weights = self.symbol("P", page), page.sample_weight()
@@ -108,7 +108,7 @@ class GaussianNoise(Noise):
     array([2.])
     """
 
-    scale: Any
+    scale: VectorLike
     law, variance_ratio = r"\mathcal{N}(0, {#1}^2)", 1  # of U_ij; scale² over its variance
 
     def check(self) -> None:
@@ -118,13 +118,13 @@ class GaussianNoise(Noise):
         return self.changed(scale=data.per_column(self.scale, "scale", nonnegative=True))
 
     def deviations(self) -> Array:
-        return self.scale / np.sqrt(self.variance_ratio)
+        return np.asarray(self.scale) / np.sqrt(self.variance_ratio)
 
     def factor(self, data: Data) -> Matrix:
         return selection(np.arange(data.n), data.n, np.sqrt(data.row_count) * self.deviations())
 
     def sampler(self, loss: Loss, data: Data, values: Values, rng: np.random.Generator) -> Callable[[], Matrix]:
-        return lambda: self.scale * rng.standard_normal((data.m, data.n))
+        return lambda: np.asarray(self.scale) * rng.standard_normal((data.m, data.n))
 
     def written_variance(self, page: Page) -> Formula:
         scale = self.symbol("scale", page)
@@ -145,7 +145,7 @@ class UniformNoise(GaussianNoise):
     law, variance_ratio = r"\mathcal{U}[-#1, #1]", 3
 
     def sampler(self, loss: Loss, data: Data, values: Values, rng: np.random.Generator) -> Callable[[], Matrix]:
-        return lambda: self.scale * rng.uniform(-1, 1, (data.m, data.n))
+        return lambda: np.asarray(self.scale) * rng.uniform(-1, 1, (data.m, data.n))
 
 
 @term

@@ -4,7 +4,7 @@ For the balls, Ux fills a q-norm ball whose radius t is a norm of x. The worst p
 residual is then ‖w‖_p + t if p = q or p = ∞, ‖w‖₁ + t·m^(1−1/q) if p = 1, and ‖|w| + t‖_p if q = ∞.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Self, cast
 
@@ -216,7 +216,7 @@ def stacked(parts: list[Any], size: int) -> Matrix:
 class Sampled(Uncertainty):
     """Uncertainty that lists whole matrices, each to be used in place of A."""
 
-    matrices: Any
+    matrices: Sequence[Matrix]
     each_form = cast(tuple[inputs.Form, ...], ())
     draws_are_dense = False
 
@@ -241,7 +241,7 @@ class Sampled(Uncertainty):
         return self.changed(matrices=tuple(matrices))
 
     def sampler(self, loss: Loss, data: Data, values: Values, rng: np.random.Generator) -> Callable[[], Matrix]:
-        return lambda: self.matrices[rng.integers(len(self.matrices))] - data.A
+        return lambda: self.matrices[int(rng.integers(len(self.matrices)))] - data.A
 
     def on_rows(self, rows: Array, share: float) -> Self:
         return self.changed(matrices=tuple(A[rows] for A in self.matrices))
