@@ -77,6 +77,12 @@ def test_so_is_one_that_holds_a_signal(term):
         refuse_leaks(catalogue.model_with(None, y, term))
 
 
+def test_and_one_that_holds_some_weighted_rows_of_small_integers():
+    design, counts = (A[:, :3] > 0) * 1.0, np.rint(10 + 3 * y)
+    with pytest.raises(ValueError, match="A and y"):
+        refuse_leaks(catalogue.model_with(design, counts, ls.Inequality((w[:, None] * design)[::2], (w * counts)[::2])))
+
+
 def designs():
     rng, t = np.random.default_rng(1), np.linspace(0, 1, 41)
     pairs = np.eye(8)[rng.integers(8, size=200)] - np.eye(8)[rng.integers(8, size=200)]
