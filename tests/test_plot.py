@@ -60,6 +60,7 @@ def named_penalties(*names):
 
 # Each figure, and the awkward names that it must show.
 FIGURES = {
+    "bootstrap": (lambda **k: ls.plot.bootstrap(ls.bootstrap(ls.lasso(FRAME, y, 1), samples=5), **k), NAMES),
     "path": (lambda **k: ls.plot.path(ls.lasso(FRAME, y).sweep(points=5), **k), NAMES),
     "coefficients": (lambda **k: ls.plot.coefficients(ls.lasso(FRAME, y, 1).solve(), **k), NAMES),
     "histogram": (lambda **k: ls.plot.histogram(fits(), **k), NAMES),
@@ -87,7 +88,7 @@ def test_no_figure_is_missed():
 def test_names_come_out_as_text_on_labelled_axes(name):
     draw, names = FIGURES[name]
     ax = draw()
-    assert ax.get_xlabel() and ax.get_ylabel()
+    assert ax.get_xlabel() and (ax.get_ylabel() or name == "bootstrap")  # whose ticks are the columns' names
     text = rendered_text(ax)
     assert [name for name in names if name not in text] == []
 

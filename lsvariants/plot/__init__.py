@@ -2,12 +2,14 @@
 
 from .frontier import pareto
 from .plane import geometry
+from .resampling import bootstrap
 from .robustness import errors, worst_case
 from .solutions import coefficients, histogram, path, signal
 from .validation import cross_validation
 from .widgets import sliders
 
 __all__ = [
+    "bootstrap",
     "coefficients",
     "cross_validation",
     "errors",
