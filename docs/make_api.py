@@ -119,7 +119,11 @@ def glossary(extending):
 
 
 def parameters(entry):
-    listed = inspect.signature(entry.item).parameters.values() if entry.is_called else []
+    if not entry.is_called:
+        return []
+    # A class's own signature may be that of its __new__.
+    called = entry.item.__init__ if inspect.isfunction(entry.item.__init__) else entry.item
+    listed = inspect.signature(called).parameters.values()
     return [each.replace(annotation=each.empty) for each in listed if each.name != "self"]
 
 
