@@ -18,7 +18,7 @@ def bootstrap(result: Bootstrap, level: float = 0.95, *, most: int = 20, ax: "Ax
 
     Of more than `most` coefficients, those that were selected most often are drawn.
 
-    >>> bootstrap(ls.bootstrap(ls.lasso(A, y, 5.0), samples=20)).get_xlabel()
+    >>> ls.plot.bootstrap(ls.bootstrap(ls.lasso(A, y, 5.0), samples=20)).get_xlabel()
     'coefficient, with 95% of the resamples'
     """
     style.of_kind(result, Bootstrap, "result", "ls.bootstrap")

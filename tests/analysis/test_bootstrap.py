@@ -14,7 +14,6 @@ from sklearn.linear_model import Lasso
 from sklearn.preprocessing import StandardScaler
 
 import lsvariants as ls
-from lsvariants.plot.resampling import bootstrap as plot
 
 rng = np.random.default_rng(0)
 A, spread = rng.standard_normal((200, 3)), rng.uniform(0.3, 2, 200)
@@ -104,7 +103,7 @@ def test_tables_and_the_plot():
     table = result.to_pandas(0.5)
     assert list(table.index) == list(frame) and "&lt;b&gt;" in result._repr_html_()
     assert_allclose(table[["lower", "upper"]].T, np.quantile(result.x, [0.25, 0.75], axis=0))
-    ax = plot(result, 0.5, most=2, ax=Figure().add_subplot())
+    ax = ls.plot.bootstrap(result, 0.5, most=2, ax=Figure().add_subplot())
     assert [label.get_text() for label in ax.get_yticklabels()] == ["<b>", "c"]
     assert_allclose(np.array(ax.collections[0].get_segments())[:, :, 0], table[["lower", "upper"]].iloc[[0, 2]])
 
