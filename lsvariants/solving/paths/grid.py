@@ -1,6 +1,8 @@
 """Choose the values to sweep when the user gives none, by asking the model where x stops changing."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,40 +14,86 @@ from ...terms.pieces import Values
 from ..diagnose import smallest_bound
 from ..engine import Engine, Run, Settings
 from ..report import solutions
-from .strength_range import SPAN, StrengthPath
+from .probes import Probes, direction_of
+from .strength_range import LOWEST, NEARLY, ROUNDING, SPAN, STALLED, StrengthRange
 from .sweep import solve_point
 
+FIRST_STEP = 0.02  # of a bound's range, on an even grid of the usual 50 points
+NEAR_LEAST = 0.1  # a bound on the loss ends this close to the least loss; closer, an ill-posed x explodes
 
-def default_grid(engine: Engine, name: str, role: Role, values: Values, points: int) -> Array:
-    """From the simplest solution towards the fullest."""
+
+def default_grid(
+    engine: Engine, name: str, role: Role, settings: Sequence[Values], points: int, count: Callable[[], object]
+) -> Array:
+    """From the simplest solution towards the fullest. `count` is called after each probe.
+
+    A strength's grid covers its path under each of these `settings` of the other parameters. The first serves the rest.
+    """
+    values = settings[0]
     if role is Role.RATIO:
         return np.linspace(1, 0, points)
     if role is Role.LEVEL:
         return (values[name] or 1.0) * np.geomspace(0.1, 10, points)
-    if role in (Role.BOUND, Role.FIT_BOUND):
-        low, high = bound_range(engine.formulation, name, values)
-        if role is Role.BOUND:
-            return low + (high - low) * np.linspace(0, 1, points + 1)[1:]
-        return low + (high - low) * np.geomspace(1, SPAN, points)
+    if role is Role.BOUND:
+        return _bounds(Probes(engine, name, values, count), bound_range(engine.formulation, name, values), points)
+    if role is Role.FIT_BOUND:
+        low, high, *_ = bound_range(engine.formulation, name, values)
+        last = min(SPAN, NEAR_LEAST * low / high) if low > SPAN**3 * high else SPAN  # or else the fit can be exact
+        return low + (high - low) * np.geomspace(1, last, points)
     if role is Role.THRESHOLD:
         size = largest(values["y"]) or 1.0
         fit = solutions(engine.scaling, [solve_point(Run(engine, Settings()), {**values, name: 1e3 * size}, True)])[0]
         return (largest(fit.residual) if fit.objective else size) * np.geomspace(1, 10 * SPAN, points)
-    first, last = (path := StrengthPath(engine, name, values)).range()
-    return np.multiply.outer(np.geomspace(first, last, points), path.direction)
+    ranges = [StrengthRange(Probes(engine, name, each, count)) for each in settings]
+    first = max(each.start for each in ranges)
+    last = first if points == 1 else min(each.end for each in ranges)
+    return np.multiply.outer(np.geomspace(first, last, points), direction_of(values[name]))
 
 
-def bound_range(formulation: Formulation, name: str, values: Values) -> tuple[float, float]:
-    """The smallest bound that can be met, and the one from which it has no effect."""
+class BoundRange(NamedTuple):
+    low: float  # the smallest bound that can be met
+    high: float  # the one from which it has no effect
+    least: float  # the objective there
+    growth: float  # how much larger x is there than the data suggest
+
+
+def _bounds(probes: Probes, extent: BoundRange, points: int) -> Array:
+    """Even steps, or else even ratios if the first step would make most of the gain: mixed units, an ill-posed A."""
+    low, width, least = extent.low, extent.high - extent.low, extent.least / probes.unit.value_unit
+    worst = probes.at(low).rest
+
+    def rest(room: float) -> float:
+        return probes.at(low + room).rest
+
+    def has_gained(room: float, share: float) -> bool:
+        return worst - rest(room) > share * (worst - least)
+
+    first = last = FIRST_STEP * width / max(FIRST_STEP * extent.growth, 1.0)  # a huge x is slow to solve for
+    is_even = FIRST_STEP * extent.growth <= 1 and not has_gained(first, 0.5)
+    if is_even or not worst - least > ROUNDING * abs(worst):
+        return low + width * np.linspace(0, 1, points + 1)[1:]
+    while first > LOWEST[True] * last and has_gained(first, NEARLY):
+        first /= 10
+    while last < width and probes.at(low + (further := min(10 * last, width))).is_certified:
+        has_stalled = (1 - STALLED) * rest(last) <= rest(further) <= 2 * least and further < FIRST_STEP * width
+        last = further
+        if has_stalled:
+            break
+    return low + np.geomspace(first, last, points)
+
+
+def bound_range(formulation: Formulation, name: str, values: Values) -> BoundRange:
     label, term = next((k, t) for k, t in formulation.terms.items() if isinstance(t, Bound) and t.level.name == name)
     unbounded = replace(formulation, groups={k: group for k, group in formulation.groups.items() if k != label})
-    x, intercept = np.zeros(formulation.data.n), 0.0
+    x, intercept, least, growth = np.zeros(formulation.data.n), 0.0, 0.0, 0.0
     if unbounded.pieces:
         engine = Engine(unbounded, reduce=True)
-        fit = solutions(engine.scaling, [Run(engine, Settings()).solve(values, carry=True)])[0]
-        x, intercept = fit.x, fit.intercept
+        outcome = Run(engine, Settings(tolerance=np.inf)).solve(values, carry=True)
+        fit = solutions(engine.scaling, [outcome])[0]
+        x, intercept, least = fit.x, fit.intercept, fit.objective
+        growth = largest(outcome.point.x)
     measure = formulation.minimising(term.measure(formulation.data), [])
     if formulation.data.intercept and not any(piece.fits_data for piece in unbounded.pieces):
         intercept = float(np.average(values["y"], weights=formulation.data.sample_weight))
     low = smallest_bound(formulation, label, values)
-    return low, max(measure.term_values(x, intercept, values)[""], low)
+    return BoundRange(low, max(measure.term_values(x, intercept, values)[""], low), least, growth)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
-from itertools import islice
+from itertools import islice, product
 from math import prod
 from typing import Any
 
@@ -11,7 +11,9 @@ import numpy as np
 from ... import inputs
 from ...data import Data
 from ...modelling.parameters import Parameters, require_complete
+from ...progress import progress_bar
 from ...terms.base import Role
+from ...terms.pieces import Values
 from ..engine import Engine
 from .grid import default_grid
 
@@ -25,6 +27,7 @@ def read_grids(
     engine_of: Callable[[], AbstractContextManager[Engine]],
     points: int,
     grids: Mapping[str, Any],
+    progress: bool = False,
 ) -> tuple[dict[str, Any], dict[str, list[Any]]]:
     given: dict[str, Any] = {}
     for name, grid in grids.items():
@@ -45,13 +48,26 @@ def read_grids(
         name: _WEAKEST[parameters.specs[name].role] for name in wanted.keys() - swept.keys() if fixed[name] is None
     }
     values = require_complete(fixed | weakest)
-    for name in wanted.keys() - swept.keys():
-        with engine_of() as engine:
-            swept[name] = [
-                parameters.checked(name, v)
-                for v in default_grid(engine, name, parameters.specs[name].role, values, points)
-            ]
+    # The strengths come last, since their grids cover the values of the others.
+    for name in sorted((k for k in wanted if k not in swept), key=lambda k: parameters.roles[k] is Role.STRENGTH):
+        with engine_of() as engine, progress_bar(None, f"finding a grid for {name}", "solve", progress) as bar:
+            settings = _extremes(values, swept, parameters.roles)
+            grid = default_grid(engine, name, parameters.roles[name], settings, points, bar.update)
+        swept[name] = [parameters.checked(name, value) for value in grid]
     return fixed, {name: swept[name] for name in wanted}
+
+
+def _extremes(values: Values, swept: Mapping[str, list[Any]], roles: Mapping[str, Role]) -> list[Values]:
+    """The values with each parameter that moves a strength's path at the ends of its grid.
+
+    Zero is a case apart: an elastic net starts ever higher as l1_ratio falls, but at 0 it is ridge.
+    """
+    ends = {
+        name: sorted({min(grid), min(filter(None, grid), default=0.0), max(grid)})
+        for name, grid in swept.items()
+        if roles.get(name) in (Role.RATIO, Role.THRESHOLD)
+    }
+    return [{**values, **dict(zip(ends, corner, strict=True))} for corner in product(*ends.values())]
 
 
 def _names_to_sweep(parameters: Parameters, values: Mapping[str, Any], fixed: Mapping[str, Any]) -> list[str]:

@@ -1,112 +1,185 @@
-"""Find the strengths between which a penalty moves x, by solving at a few."""
+"""The strengths between which a penalty matters: from where x starts to move to where the fit stops improving.
+
+The objective is f + γ·g. As γ falls f falls and g rises, and every test here is on those two, so none depends on units.
+"""
 
 from collections.abc import Callable
+from functools import cached_property
+from math import inf, sqrt
 
 import numpy as np
 
-from ...arrays import largest, norm
-from ...terms.pieces import Values, names_in
-from ..engine import Engine, Run, Settings
-from ..outcome import Outcome
-from .sweep import solve_point
+from .probes import Limit, Probe, Probes
 
-SPAN = 1e-3  # from the first value to the last
-NEARLY = 0.01  # of its whole journey is what x has left where it has "nearly stopped"
-USELESS = 1e-3  # the error of a probe that tells nothing
+SPAN = 1e-3  # from the first value to the last, at the least; it is scikit-learn's span
+STRIDE = 100.0  # between probes; ten times shorter would double their number, and the last stride is halved anyway
+ROUNDING = 1e-12  # of an objective, summed over many rows
+
+# The start
+EXACT_PRECISION = 0.005  # to which a finite start is bracketed, where the multipliers are not unique
+CREEPING_PRECISION = 0.5  # where there is none, so that its place is a convention
+NEARLY = 0.02  # of its whole fall is what f has made at such a start; for ridge, x has then gone 1% of its way
+
+# The end
+SETTLED = 1e-3  # of the least f is what is left to gain: one degree of freedom in a thousand rows
+INTERPOLATED = 1e-4  # of its whole fall is what is left of an f that tends to zero,
+ARRIVED = 0.9  # if g has also come this far towards that of the exact fit,
+LINEAR = 0.01  # or f is this small beside γ·g, as on the last, straight piece of a path
+EXACT = 1e-15  # of that fall is an f of zero
+MODERATE = 0.1  # of that fall bounds γ·g(0) after three decades, for thousands of rows of columns in like units
+STALLED = 0.05  # of f is what a stride gains once it fits only noise: a few degrees of freedom in a hundred rows
+
+# Where the solves hold, in units of the strength at which a penalty weighs as much as the scaled loss
+HIGHEST = {True: 1e9, False: 1e3}  # by whether the solves are exact; a term of the user's own has few digits
+LOWEST = {True: 1e-15, False: 1e-7}
 
 
-class StrengthPath:
-    def __init__(self, engine: Engine, name: str, values: Values) -> None:
-        self.name, self.values, self.n, given = name, values, engine.formulation.data.n, values[name]
-        # A strength per column is swept in proportion.
-        self.direction = given / largest(given) if isinstance(given, np.ndarray) and given.any() else 1.0
-        self.scaled = [k for k, piece in enumerate(engine.formulation.pieces) if name in names_in(piece.weight)]
-        self.unit = engine.scaling.problem({**values, name: self.direction})
-        # The probes go to extremes, where a rough answer is no reason to refuse the sweep.
-        self._run = Run(engine, Settings(tolerance=np.inf))
-        self._probes: dict[float, Outcome] = {}
+class StrengthRange:
+    def __init__(self, probes: Probes) -> None:
+        self._probes, self._at, self._is_exact = probes, probes.at, probes.unit.is_exact
+        weights = np.concatenate([[], *(np.ravel(probes.unit.blocks[k].weight) for k in probes.scaled)])
+        weights = weights[weights > 0] if weights.size else np.ones(1)
+        # At these the penalty weighs as much as the loss: on its heaviest row, and on its lightest.
+        self._weakest, self._strongest = 1 / weights.max(), 1 / weights.min()
+        self._lowest = self._weakest * LOWEST[self._is_exact]
 
-    def range(self) -> tuple[float, float]:
-        """The smallest strength from which x stops changing, or has nearly stopped, and a small one to end on."""
-        weights = np.concatenate([np.ravel(self.unit.blocks[k].weight) for k in self.scaled])
-        if not weights.any():
-            return 1.0, SPAN
-        weakest, strongest = 1 / weights.max(), 1 / weights[weights > 0].min()
-        huge, tiny = self._huge(weakest, strongest), weakest * (1e-9 if self.unit.is_exact else 1e-4)
-        if (start := self._exact_start(huge, tiny)) is not None:
-            if start > 10 * tiny:
-                return start, start * SPAN
-        elif not 0 < (1 - 1e-9) * self._value(tiny, self.scaled) <= self._value(huge, self.scaled):
-            return self._creeping_range(huge, tiny)
-        return strongest, strongest * SPAN  # the penalty never moves x
+    @cached_property
+    def start(self) -> float:
+        """The least strength from which x has stopped, or has nearly stopped."""
+        return self._moving_start or self._strongest
 
-    def _at(self, strength: float) -> Outcome:
-        if strength not in self._probes:
-            values = {**self.values, self.name: strength * self.direction}
-            self._probes[strength] = solve_point(self._run, values, carry=True)
-        return self._probes[strength]
+    @cached_property
+    def end(self) -> float:
+        """A strength below which the fit gains next to nothing, or cannot be certified."""
+        end = self.start * SPAN
+        if not self._moving_start or self._surely_interpolates(end):
+            return end
+        certified = None
+        while True:
+            if self._at(end).is_certified:
+                if self._has_ended(end):
+                    halfway = end * sqrt(STRIDE)
+                    return halfway if certified and self._has_ended(halfway) else end
+                if certified and self._has_stalled(end, certified):
+                    return end
+                certified = end
+            elif certified:
+                return certified
+            if (end := end / STRIDE) < self._lowest:
+                return certified or self.start * SPAN
 
-    def _is_useless(self, strength: float) -> bool:
-        return self._at(strength).certificate.error > USELESS
+    @cached_property
+    def _moving_start(self) -> float:
+        """The start, or 0 if the penalty never moves x."""
+        if not self._probes.scaled:
+            return 0.0
+        if self._limit.start < inf:
+            return self._exact_start(self._limit.start)
+        return self._creeping_start() if self._gain > ROUNDING * abs(self._limit.probe.rest) else 0.0
 
-    def _distance(self, strength: float, other: float) -> float:
-        return norm((self._at(strength).point.x - self._at(other).point.x)[: self.n])
+    @cached_property
+    def _limit(self) -> Limit:
+        limit = self._probes.limit()
+        return limit if limit and min(limit.start, limit.creep) < inf else self._climbed_limit()
 
-    def _value(self, strength: float, numbers: list[int]) -> float:
-        """Of these blocks at that strength's solution, weighted as at a strength of 1."""
-        blocks, z = self.unit.blocks, self._at(strength).point.z
-        return sum(blocks[k].function.value(z[k], blocks[k].weight) for k in numbers)
-
-    def _huge(self, weakest: float, strongest: float) -> float:
-        """Well past where the penalty vanishes or, if it never does, as far as the solves hold."""
-        huge, limit = weakest * 100 * np.sqrt(self.unit.size), strongest * (1e7 if self.unit.is_exact else 1e3)
-        while huge < limit and any(self._at(huge / 10).point.z[k].any() for k in self.scaled):
-            if self._is_useless(10 * huge) or self._is_useless(100 * huge):
+    def _climbed_limit(self) -> Limit:
+        """Raise the strength until x stops, or as far as the solves hold."""
+        high = self._strongest * STRIDE * sqrt(self._probes.unit.size)
+        while not self._at(high).is_certified and high > self._weakest:
+            high /= STRIDE
+        while high < self._strongest * HIGHEST[self._is_exact] and (above := self._at(high * STRIDE)).is_certified:
+            if self._is_exact and self._is_at(above, high):
+                # x that only creeps comes within rounding too, but is still away a stride before that.
+                if not 0 < self._at(high / STRIDE).penalty - above.penalty < SETTLED * above.penalty:
+                    return Limit(above, start=high)
                 break
-            huge *= 100
-        return huge
+            high *= STRIDE
+        return Limit(self._at(high), creep=high * NEARLY * (self._at(high).rest - self._least))
 
-    def _exact_start(self, huge: float, tiny: float) -> float | None:
-        """Where x stops exactly, or None if it still creeps."""
-        end = self._at(huge)
+    @cached_property
+    def _least(self) -> float:
+        """The least f. An uncertified one will do, since it only tells how much is left to gain."""
+        probe = self._at(0.0)
+        return probe.rest if probe.error < inf else self._at(self._weakest * SPAN).rest
 
-        def is_still(strength: float) -> bool:
-            return self._is_useless(strength) or self._distance(strength, huge) <= 1e-12 * max(norm(end.point.x), 1e-6)
+    @property
+    def _gain(self) -> float:
+        return self._limit.probe.rest - self._least
 
-        if not (self.unit.is_exact and is_still(huge / 10)):
-            return None
-        # Unique multipliers tell the start by the share of their weights that they use.
-        blocks, u = end.problem.blocks, end.point.u
-        norms = [k for k in self.scaled if blocks[k].function.degree == 1]
-        bound = huge * max((blocks[k].function.dual_norm(u[k], blocks[k].weight) for k in norms), default=np.inf)
-        high = bound * (1 + 1e-9) if 0 < bound < huge and is_still(bound * (1 + 1e-9)) else huge / 10
-        if not is_still(high * (1 - 1e-6)):
-            return min(bound, high)
-        # Otherwise search, and finely only where solves are cheap.
-        return _boundary(is_still, high, tiny, 1e-9 if self.unit.entries < 100_000 else 1e-2)
+    def _is_at(self, limit: Probe, strength: float) -> bool:
+        """Whether g is the limit's, as far as the solve can tell. One that failed tells nothing."""
+        probe = self._at(strength)
+        doubt = (ROUNDING + 10 * probe.error) * (abs(probe.rest) + strength * abs(probe.penalty))
+        return probe.is_certified and strength * (probe.penalty - limit.penalty) <= doubt
 
-    def _creeping_range(self, huge: float, tiny: float) -> tuple[float, float]:
-        journey, last_loss = self._distance(huge, tiny), self._value(huge, [0])
-        # The fit is judged by the loss, because under some losses the intercept is not unique.
-        allowed = 2 * NEARLY * abs(self._value(tiny, [0]) - last_loss)
+    def _exact_start(self, bound: float) -> float:
+        """The start is `bound` if the multipliers are unique, and otherwise may be lower."""
+        limit = self._limit.probe
+        if bound <= self._lowest:
+            return 0.0
+        low, high = _bracket(lambda strength: self._is_at(limit, strength), bound, self._lowest, EXACT_PRECISION)
+        if high == bound:
+            return bound
+        moved = self._at(low)
+        if not low or moved.is_certified and limit.rest - moved.rest <= ROUNDING * abs(limit.rest):
+            return high if low * limit.penalty > ROUNDING * abs(limit.rest) else 0.0
+        # Along the first piece of the path, the chord's slope is the start if f is piecewise linear,
+        # and halfway to it if f is quadratic.
+        chord = (limit.rest - moved.rest) / (moved.penalty - limit.penalty) if moved.is_certified else high
+        guesses = (guess * (1 + 1e3 * ROUNDING) for guess in (chord, 2 * chord - low))
+        return next((guess for guess in guesses if low < guess < high and self._is_at(limit, guess)), high)
 
-        def has_nearly_stopped(strength: float) -> bool:
-            is_near = self._distance(strength, huge) <= NEARLY * journey
-            return self._is_useless(strength) or is_near and abs(self._value(strength, [0]) - last_loss) <= allowed
+    def _creeping_start(self) -> float:
+        def is_near(strength: float) -> bool:
+            probe = self._at(strength)
+            return probe.is_certified and self._limit.probe.rest - probe.rest <= NEARLY * self._gain
 
-        first = _boundary(has_nearly_stopped, huge, tiny, 0.2)
-        last = _boundary(lambda strength: self._distance(strength, tiny) > NEARLY * journey, first, tiny, 0.2)
-        return first, min(last, first * SPAN)
+        high = self._limit.creep / (NEARLY * self._gain)
+        while high > self._strongest and not self._at(high).is_certified:
+            high /= sqrt(STRIDE)
+        return _bracket(is_near, high, self._lowest, CREEPING_PRECISION)[1]
+
+    def _surely_interpolates(self, strength: float) -> bool:
+        """A wide sparse fit is dearest at its end, so spare that probe where  f(γ) ≤ γ·g(0)  already says enough."""
+        if self._limit.start == inf or not self._is_wide_and_exact:
+            return False
+        return strength * self._at(0.0).penalty <= MODERATE * self._gain
+
+    @property
+    def _is_wide_and_exact(self) -> bool:
+        problem = self._probes.unit
+        return problem.size > len(problem.blocks[0].c) and abs(self._least) <= EXACT * self._gain
+
+    def _has_ended(self, strength: float) -> bool:
+        probe = self._at(strength)
+        left = probe.rest - self._least
+        # Where many x fit exactly, the one at γ = 0 has a larger g than the path's: a few times, or any if A is wide.
+        share = probe.penalty / (self._at(0.0).penalty or inf)
+        is_straight = left <= LINEAR * strength * probe.penalty
+        has_arrived = share >= ARRIVED or is_straight and (share >= 1 - ARRIVED or self._is_wide_and_exact)
+        has_interpolated = has_arrived and abs(self._least) <= SETTLED * left and left <= INTERPOLATED * self._gain
+        is_settled = left <= SETTLED * abs(self._least) + EXACT * self._gain
+        return probe.is_certified and (is_settled or has_interpolated)
+
+    def _has_stalled(self, strength: float, before: float) -> bool:
+        """Past the corner of an ill-posed problem's L-curve, x grows and the fit hardly improves.
+
+        So it also does where a column in small units enters, or one that is nearly another. The first
+        is over once the penalty is light on every row; the second matters only if it leaves much to gain.
+        """
+        probe, last = self._at(strength), self._at(before)
+        is_steep = last.rest - probe.rest <= STALLED * probe.rest and probe.penalty >= 2 * last.penalty
+        return is_steep and strength <= SPAN * self._weakest and probe.rest <= 2 * self._least
 
 
-def _boundary(holds: Callable[[float], bool], high: float, lowest: float, precision: float) -> float:
-    """The least value at which something holds that holds at `high` and above."""
-    low = high / 10
+def _bracket(holds: Callable[[float], bool], high: float, lowest: float, precision: float) -> tuple[float, float]:
+    """Close values between which something starts to hold that holds from `high` on. The first is 0 if all do."""
+    low, step = high / (1 + precision), 2.0
     while holds(low):
         if low < lowest:
-            return low
-        high, low = low, low / 10
-    while high > low * (1 + precision):
-        middle = float(np.sqrt(low) * np.sqrt(high))
-        high, low = (middle, low) if holds(middle) else (high, middle)
-    return high
+            return 0.0, low
+        high, low, step = low, low / step, min(step * step, STRIDE)
+    while high > low * (1 + 1.001 * precision):
+        middle = sqrt(low) * sqrt(high)
+        low, high = (low, middle) if holds(middle) else (middle, high)
+    return low, high

@@ -1,0 +1,175 @@
+"""Solve  f + γ·g  at single strengths γ, from 0 to ∞, to learn the extent of its path."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from math import inf, nan
+from typing import NamedTuple
+
+import numpy as np
+
+from ...arrays import Array, Weight, largest
+from ...errors import InaccurateError, UnboundedError
+from ...functions import Epigraph, Function, Zero
+from ...terms.pieces import Values, names_in
+from ..active_set.elimination import FixedVariables
+from ..active_set.polish import polish
+from ..conic import Compiled, Request
+from ..effort import patience
+from ..engine import Engine, Run, Settings
+from ..linalg.maps import ALL, as_map
+from ..problem import Block, Point, Problem
+
+NEWTON_STEPS = 20  # under a curved loss a few reach the limit from x = 0, and under a flat one no number would
+FEW_COORDINATES = 20  # whose dense columns cost no more than the sparse problem does
+
+
+class Probe(NamedTuple):
+    """f and g in the scaled problem's units, and their relative error."""
+
+    rest: float
+    penalty: float
+    error: float
+
+    @property
+    def is_certified(self) -> bool:
+        """Whether a sweep would accept this point."""
+        return self.error <= Settings().tolerance
+
+
+class Limit(NamedTuple):
+    """The solution as γ → ∞. From `start` on x is there, or else f is within `creep`/γ of it."""
+
+    probe: Probe
+    start: float = inf
+    creep: float = inf
+
+
+def direction_of(given: Weight) -> Weight:
+    """A strength for each column is swept in proportion."""
+    return given / largest(given) if isinstance(given, np.ndarray) and given.any() else 1.0
+
+
+class Probes:
+    """g is what the strength `name` multiplies, and f all the rest. `count` is called after each solve."""
+
+    def __init__(self, engine: Engine, name: str, values: Values, count: Callable[[], object]) -> None:
+        self.name, self.values, self.direction, self._count = name, values, direction_of(values[name]), count
+        self.unit = engine.scaling.problem({**values, name: self.direction})
+        self.scaled = [
+            k
+            for k, piece in enumerate(engine.formulation.pieces)
+            if name in names_in(piece.weight) and np.any(self.unit.blocks[k].weight)
+        ]
+        self._engine, self._known = engine, dict[float, Probe]()
+        self._run = self._new_run()
+
+    def _new_run(self) -> Run:
+        return Run(self._engine, Settings(tolerance=inf))  # at the extremes, a rough answer still tells something
+
+    def at(self, strength: float) -> Probe:
+        if strength not in self._known:
+            run = self._run if strength else self._new_run()  # the faces at zero are no guide to any others
+            try:
+                outcome = run.solve({**self.values, self.name: strength * self.direction}, carry=True)
+                self._known[strength] = self._measured(outcome.point, outcome.certificate.error)
+            except (InaccurateError, UnboundedError):
+                self._known[strength] = Probe(nan, nan, inf)
+            self._count()
+        return self._known[strength]
+
+    def _measured(self, point: Point, error: float) -> Probe:
+        rest = penalty = 0.0
+        for k, (block, z) in enumerate(zip(self.unit.blocks, point.z, strict=True)):
+            if k in self.scaled:
+                function, rows = _multiplied(block)
+                penalty += function.value(z[rows], block.weight)
+            else:
+                rest += block.function.value(z, block.weight)
+        return Probe(rest, penalty, error)
+
+    def limit(self) -> Limit | None:
+        """Minimise f where g = 0, which takes no large number. None if the constraints allow no such x.
+
+        With the multiplier u of g = 0, a norm holds x there from γ = the dual norm of u on. Under
+        ½·weight·z², convexity gives  f(∞) − f(γ) ≤ Σ u²/(γ·weight).
+        """
+        blocks = self.unit.blocks
+        if not self.unit.is_exact:
+            return None
+        norms = [k for k in self.scaled if blocks[k].function.degree == 1]
+        rows = {k: _weighted_rows(blocks[k]) for k in norms or self.scaled}
+        held = [
+            _held(block, rows[k]) if k in rows else replace(block, weight=0.0) if k in self.scaled else block
+            for k, block in enumerate(blocks)
+        ]
+        solved = _solution(self.unit.with_blocks(held), list(rows))
+        self._count()
+        if solved is None:
+            return None
+        point, error = solved
+        u = {k: np.zeros(len(blocks[k].c)) for k in rows}
+        for k in rows:
+            u[k][rows[k]], point.z[k] = point.u[k], np.zeros(len(u[k]))
+        probe = self._measured(point, error)
+        if probe.penalty:  # a smooth part of g acts on what the norms leave free
+            return None
+        if norms:
+            return Limit(probe, start=max(_least_strength(blocks[k], u[k]) for k in norms))
+        return Limit(probe, creep=sum(np.sum((u[k] ** 2)[rows[k]] / _at_rows(blocks[k], rows[k])) for k in rows))
+
+
+def _multiplied(block: Block) -> tuple[Function, slice]:
+    """The function that a block's weight multiplies, and its rows."""
+    return (block.function.inner, slice(-1)) if isinstance(block.function, Epigraph) else (block.function, ALL)
+
+
+def _weighted_rows(block: Block) -> Array:
+    """A row of weight zero is free. The level of an epigraph counts, and so falls to zero with its function."""
+    counted = np.ones(len(block.c), dtype=bool)
+    counted[_multiplied(block)[1]] = block.weight > 0
+    return np.flatnonzero(counted)
+
+
+def _at_rows(block: Block, rows: Array) -> Array:
+    return np.broadcast_to(block.weight, len(block.c))[rows]
+
+
+def _held(block: Block, rows: Array) -> Block:
+    D = block.D if len(rows) == len(block.c) else block.D.part(rows, ALL)
+    return replace(block, function=Zero(), D=D, c=block.c[rows], weight=1.0)
+
+
+def _least_strength(block: Block, u: Array) -> float:
+    function, rows = _multiplied(block)
+    price = 1.0 if rows is ALL else -u[-1]  # under an epigraph, what a unit of its level costs
+    return function.dual_norm(u[rows], price * block.weight) if price > 0 else inf
+
+
+def _solution(problem: Problem, held: list[int]) -> tuple[Point, float] | None:
+    result = polish(problem, problem.point(np.zeros(problem.size)), NEWTON_STEPS)
+    if result is None or not result.settled:
+        rough = _rough_solution(problem, held)
+        result = polish(problem, rough, patience(problem), 1.0) if rough else None
+    return (result.point, result.certificate.error) if result and result.settled else None
+
+
+def _rough_solution(problem: Problem, held: list[int]) -> Point | None:
+    """A conic solver's. To it any smooth x has differences of zero, so it gets only the coordinates that they leave."""
+    request, zero = Request("CLARABEL", {}, True), np.zeros(problem.size)
+    equalities = problem.with_blocks([problem.blocks[k] for k in held])
+    if not 0 < problem.size - sum(len(block.c) for block in equalities.blocks) <= FEW_COORDINATES:
+        return Compiled().solve(problem, request).point
+    faces = [block.function.locate(0 * block.c, 0 * block.c, 1.0, 1.0) for block in equalities.blocks]
+    elimination = FixedVariables(equalities, faces, zero)
+    elimination.eliminate_chains()
+    basis, origin = elimination.basis, elimination.placed(zero, faces)
+    left = {
+        k: replace(block, D=as_map(basis.matrix(block.D)), c=-block.z(origin), has_offset=True)
+        for k, block in enumerate(problem.blocks)
+        if k not in held
+    }
+    point = Compiled().solve(Problem(list(left.values()), np.ones(len(basis.free)), 1.0), request).point
+    if point is None:
+        return None
+    u = dict(zip(left, point.u, strict=True))
+    return problem.point(origin + basis.expand(point.x), [u.get(k, 0 * b.c) for k, b in enumerate(problem.blocks)])
