@@ -1,111 +1,186 @@
 """Degrees of freedom: Σ ∂ŷ_i/∂y_i, from the faces on which a solution lies.
 
-While the faces stay the same, a change dy moves x by the dx that keeps the pinned rows pinned and
+While the faces stay the same, a change dy moves x by the dx that keeps the active rows active and
 minimises Σ ½dzᵀ·curvature·dz. That is linear, dx = K·dy, and the answer is trace(AK) = trace(KA).
 """
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import linalg, sparse
 
+from .. import inputs
 from ..arrays import Array, Matrix
 from ..functions import Face
 from ..model import Model
-from ..results import Solution
-from ..solving.engine import Outcome, Run, Settings
+from ..solving.active_set.elimination import FixedVariables
+from ..solving.active_set.equations import Equalities, equations_of
+from ..solving.active_set.runs import runs_of
+from ..solving.engine import Run, Settings
+from ..solving.linalg.basis import Basis
+from ..solving.linalg.kkt import Curved, is_diagonal
+from ..solving.linalg.maps import Dense, Selection
+from ..solving.outcome import Outcome
 from ..solving.paths.sweep import solve_point
-from ..solving.problem import Block
-from ..solving.report import solutions
-from ..terms.pieces import Values
+from ..solving.problem import Block, Problem
+from .pencil import Pencil, Pencils, is_wide, seen_directions
 from .strengths import require_model
-from .subspaces import NEGLIGIBLE, dense, dense_null_space, null_space, picked, stacked_rows
+from .subspaces import NEGLIGIBLE, dense_null_space, fused, stacked_rows
+from .traces import are_independent, dense_trace, sparse_trace
 
-Faces = list[tuple[Block, Face]]
+SMALL = 10_000  # entries of a matrix for which dense algebra costs less than SciPy's calls on sparse ones
+SHORTEST_CHAIN = 10  # equalities; fewer are cheaper to keep than to eliminate
 
 
-def degrees_of_freedom(model: Model, **parameters: Any) -> float:
-    """Σ ∂ŷ_i/∂y_i at the solution, the intercept included. Keywords are parameters, as in `solve`.
+def degrees_of_freedom(model: Model, *, solver: str | None = None, **parameters: ArrayLike) -> float:
+    """Σ ∂ŷ_i/∂y_i at the solution, the intercept included. Other keywords are parameters, as in `solve`.
 
     For the lasso it counts the nonzeros, for total variation the runs, and for ridge it is Σ σ²/(σ² + γ).
 
     >>> ls.degrees_of_freedom(ls.total_variation(None, [0, 1, 5, 6], gamma=2))
     2.0
     """
-    return next(with_freedom(model, [require_model(model).workspace.parameters.complete(parameters)]))[1]
-
-
-def with_freedom(model: Model, points: Iterable[Values]) -> Iterator[tuple[Solution, float]]:
-    """The solution and its degrees of freedom at each point."""
-    pieces = model.formulation.pieces
-    if not all(piece.function.is_exact for piece in pieces):
-        raise ValueError("model has a term of your own that is not affine, so its degrees of freedom are not known")
-    if sum(piece.fits_data for piece in pieces) != 1:
-        raise ValueError("model fits y under several matrices, so it has no one fit whose degrees of freedom to count")
+    freedom, values = Freedom(require_model(model)), model.workspace.parameters.complete(parameters)
     with model.workspace.engine() as engine:
-        run = Run(engine, Settings())
-        outcomes = [solve_point(run, values, carry=True) for values in points]
-        fits = solutions(engine.scaling, outcomes)
-        return zip(fits, [_freedom(outcome, model.data.n + model.data.intercept) for outcome in outcomes], strict=True)
+        return freedom.at(solve_point(Run(engine, Settings.checked(solver, None)), values, carry=True))
 
 
-def _freedom(outcome: Outcome, coefficients: int) -> float:
-    problem, point = outcome.problem, outcome.point
-    # A multiplier just inside its limit keeps a row that is about to move among the pinned ones.
-    faces = [
-        (block, block.function.locate(z, u * (1 - 1e-10), block.weight, 1.0))
-        for block, z, u in zip(problem.blocks, point.z, point.u, strict=True)
-        if np.any(block.weight)
-    ]
-    faces.sort(key=lambda pair: not pair[0].fits_data)
-    equalities = [_equalities(face) @ block.D.matrix for block, face in faces[1:]]
-    N = null_space(stacked_rows(equalities, problem.size), problem.x_units)
-    if not N.shape[1]:
-        return 0.0
-    separate = _separate_directions(faces, N)
-    return _trace(faces, N, coefficients) if separate is None else separate
+class Freedom:
+    """Counts at one point after another."""
+
+    def __init__(self, model: Model) -> None:
+        pieces = model.formulation.pieces
+        if not all(piece.function.is_exact for piece in pieces):
+            raise ValueError("model has a term of your own that is not affine, so its degrees of freedom are not known")
+        if sum(piece.fits_data for piece in pieces) != 1:
+            raise ValueError(
+                "model fits y under several matrices, so it has no one fit whose degrees of freedom to count"
+            )
+        self._coefficients, self._pencils = model.data.n + model.data.intercept, Pencils(Pencil)
+
+    def at(self, outcome: Outcome) -> float:
+        problem, point = outcome.problem, outcome.point
+        if isinstance(problem.blocks[0].D, Dense) and (shared := self._pencils.shared(problem)):
+            pencil, factor = shared
+            return pencil.trace(factor)
+        # A multiplier just inside its limit keeps a row that is about to move among the active ones.
+        pairs = [
+            (block, block.function.locate(z, u * (1 - 1e-10), block.weight, 1.0))
+            for block, z, u in zip(problem.blocks, point.z, point.u, strict=True)
+            if np.any(block.weight)
+        ]
+        (loss, face), *others = sorted(pairs, key=lambda pair: not pair[0].fits_data)
+        rest = problem.with_blocks([block for block, _ in others])
+        return _Linearised(loss, face, rest, [face for _, face in others], self._coefficients).trace(point.x)
 
 
-def _equalities(face: Face) -> Matrix:
-    """The rows that dz must be orthogonal to."""
-    rows = picked(face.active, len(face.z), 1.0 if face.tied is None else face.tied)
-    if face.tied is not None:
-        rows = rows[1:] - rows[:-1]
-    return stacked_rows([rows] if face.normal is None else [rows, face.normal[None]], len(face.z))
+class _Linearised:
+    """The loss on its face, whose equalities move with y, and the `rest` of the problem on theirs."""
 
+    def __init__(self, loss: Block, face: Face, rest: Problem, faces: list[Face], coefficients: int) -> None:
+        self.loss, self.face, self.rest, self.faces, self.coefficients = loss, face, rest, faces, coefficients
+        self.curved: Curved = [(b.D, f.curvature) for b, f in zip(rest.blocks, faces, strict=True) if f.curvature]
+        self.fitted = equations_of(0, loss.D, face)
+        # Whether nothing but the loss decides where x goes, as when the trace is a rank.
+        self.is_projection = not self.fitted and not self.curved and not face.is_nonlinear
+        self.is_plain = not self.fitted and rest.size == coefficients and face.curvature is not None
 
-def _separate_directions(faces: Faces, N: Matrix) -> float | None:
-    """If no two directions share a curved row, as in denoising, each counts the loss's share of its curvature."""
-    if not sparse.issparse(N) or faces[0][1].curvature is None or _equalities(faces[0][1]).nnz:
-        return None
-    diagonals = []
-    for block, face in faces:
-        if face.curvature is not None:
-            if face.is_nonlinear or not sparse.issparse(block.D.matrix):
-                return None
-            Z = sparse.csr_array(block.D.matrix @ N)
-            if np.diff(Z.indptr).max() > 1:
-                return None
-            diagonals.append(Z.power(2).T @ (face.curvature.height * np.ones(Z.shape[0])))
-    total = np.sum(diagonals, axis=0)
-    return float(np.sum(diagonals[0][total > 0] / total[total > 0]))
+    def trace(self, x: Array) -> float:
+        elimination = runs_of(self.rest, self.faces, False) or FixedVariables(self.rest, self.faces, x)
+        basis, equations = elimination.basis, sum(map(len, elimination.equalities))
+        if not len(basis.free):
+            return 0.0
+        if (follows := self._follows_y()) and not equations:
+            return float(len(basis.free))
+        is_sparse = not isinstance(self.loss.D, Dense) and len(self.loss.c) * len(basis.free) > SMALL
+        if is_sparse and (found := self._sparse_trace(basis, bool(equations), follows)) is not None:
+            return found
+        if equations >= SHORTEST_CHAIN and isinstance(elimination, FixedVariables):
+            elimination.eliminate_chains()
+        return self._dense_trace(elimination.basis, elimination.equalities)
 
+    def _follows_y(self) -> bool:
+        """Whether each direction that is left counts 1: the loss sees every entry of x, and nothing holds it back."""
+        D, curvature = self.loss.D, self.face.curvature
+        if not (isinstance(D, Selection) and D.is_diagonal and D.is_one_to_one):
+            return False
+        if self.face.tied is None and len(self.face.active) == len(self.loss.c):  # an exact fit
+            return True
+        return self.is_projection and curvature is not None and bool(np.all(curvature.height > 0))
 
-def _trace(faces: Faces, N: Matrix, coefficients: int) -> float:
-    """trace(KA) in the coordinates of N, which the pins of all but the loss leave free."""
-    loss, face = faces[0]
-    # How z moves with x, and how its offset moves with y = Ax: a term's own scalars are no part of A.
-    Z, Y = dense(loss.D.matrix @ N), dense(loss.D.matrix[:, :coefficients] @ N[:coefficients])
-    roots = [f.curvature.root(dense(block.D.matrix @ N)) for block, f in faces if f.curvature is not None]
-    L = np.vstack([np.zeros((0, N.shape[1])), *roots])
-    target = np.zeros_like(L)
-    if face.curvature is not None:
-        target[: len(roots[0])] = face.curvature.root(Y)
-    if not (equalities := _equalities(face)).nnz:
-        return float(np.sum(_inverse(L).T * target))
-    forced, free = _inverse(equalities @ Z) @ (equalities @ Y), dense_null_space(equalities @ Z)
-    return float(np.trace(forced + free @ _inverse(L @ free) @ (target - L @ forced)))
+    def _sparse_trace(self, basis: Basis, has_equations: bool, follows: bool) -> float | None:
+        within, E = basis.sparse, sparse.csr_array((0, len(basis.free)))
+        if has_equations:  # the solver fuses runs along a line, but not the regions of an image
+            each = (equations_of(0, b.D, face) for b, face in zip(self.rest.blocks, self.faces, strict=True))
+            rows = stacked_rows([equality.sparse() for some in each for equality in some], self.rest.size)
+            N, E = fused(rows, self.rest.x_units)
+            E = E[np.diff(E.indptr) > 0]
+
+            def within(matrix: Matrix) -> Matrix:
+                return sparse.csr_array(matrix) @ N
+
+        if follows and are_independent(E):  # the knots of a trend, and its order
+            return float(E.shape[1] - E.shape[0])
+        if self.face.curvature is None or not self.is_plain:
+            return None
+        curved = [(self.loss.D, self.face.curvature), *self.curved]
+        return sparse_trace([curvature.sparse_parts(within(D.matrix)) for D, curvature in curved], E)
+
+    def _dense_trace(self, basis: Basis, equalities: list[Equalities]) -> float:
+        k, curvature = len(basis.free), self.face.curvature
+        inputs.refuse_huge(1, 8 * len(self.loss.c) * k, "this analysis")  # an SVD needs several copies
+        Z, E = basis.matrix(self.loss.D), np.vstack([np.zeros((0, k)), *(each.dense(basis) for each in equalities)])
+        # The diagonal Λ holds what acts on single entries, less the rows W along which a norm is flat.
+        diagonal, flat, roots = np.zeros(k), [np.zeros((0, k))], [np.zeros((0, k))]
+        for D, each in self.curved:
+            if not (isinstance(D, Selection) and is_diagonal(D, each, basis)):
+                roots.append(each.root(basis.matrix(D)))
+            elif each.direction is None:
+                entries = each.height * D.values[: each.rows] ** 2
+                diagonal += basis.diagonal(np.bincount(D.columns[: each.rows], entries, basis.size))
+            else:
+                L, W = each.sparse_parts(basis.sparse(D.matrix))
+                diagonal += L.power(2).sum(axis=0)
+                flat.append(W[np.diff(W.indptr) > 0].toarray())
+        P, W = np.vstack(roots), np.vstack(flat)
+        # How the loss's offset moves with y = Ax: a term's own scalars are no part of A.
+        Y = Z
+        if len(own := np.arange(self.coefficients, basis.size)):
+            Y = Z - self.loss.D.dense(own) @ basis.matrix(Selection(own, np.ones(len(own)), basis.size))
+        N = None
+        if is_wide(k, len(Z) + len(E) + len(P) + len(W)):
+            N = seen_directions(np.vstack([Z, Y[:0] if Y is Z else Y, E, P, W]), diagonal)
+        if len(E):
+            N = dense_null_space(E) if N is None else N @ dense_null_space(E @ N)
+        if N is not None:
+            if not N.shape[1]:
+                return 0.0
+            on = np.flatnonzero(diagonal)
+            P, diagonal = np.vstack([P @ N, np.sqrt(diagonal[on, None]) * N[on]]), np.zeros(N.shape[1])
+            Z, Y, W = Z @ N, Y @ N, W @ N
+        L = curvature.root(Z) if curvature else Z[:0]
+        if self.is_plain and (found := dense_trace(L.T @ L, np.diag(diagonal) + P.T @ P - W.T @ W)) is not None:
+            return found
+        if len(W):
+            values, vectors = linalg.eigh(np.diag(diagonal) + P.T @ P - W.T @ W)
+            P = (vectors * np.sqrt(values * (values > NEGLIGIBLE * values[-1]))).T
+        else:
+            P = np.vstack([P, np.diag(np.sqrt(diagonal))[diagonal > 0]])
+        return self._least_squares_trace(Z, Y, np.vstack([L, P]))
+
+    def _least_squares_trace(self, Z: Array, Y: Array, L: Array) -> float:
+        """At any condition number, and with the loss's own equalities. L is a root of all the curvature."""
+        target = np.zeros_like(L)
+        if self.face.curvature is not None:
+            moved = self.face.curvature.root(Y)
+            target[: len(moved)] = moved
+        if not self.fitted:
+            return float(np.sum(_inverse(L).T * target))
+        whole = Basis(np.arange(Z.shape[1]), Z.shape[1])
+        EZ, EY = (np.vstack([replace(each, D=Dense(M)).dense(whole) for each in self.fitted]) for M in (Z, Y))
+        forced, free = _inverse(EZ) @ EY, dense_null_space(EZ)
+        return float(np.trace(forced + free @ _inverse(L @ free) @ (target - L @ forced)))
 
 
 def _inverse(M: Array) -> Array:

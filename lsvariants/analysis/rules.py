@@ -2,31 +2,36 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import inputs
-from ..arrays import Array
-from ..errors import InaccurateError, InfeasibleError
+from ..arrays import TINY, Array
+from ..errors import SolveError
 from ..model import Model
-from ..results import Path, Solution, brief
-from ..solving.paths.parallel import solved_points
-from ..solving.paths.sweep import point_values, visiting_order
-from ..terms import L2Loss, SquaredLoss
+from ..results import Solution
+from ..solving.paths.probes import direction_of
 from ..terms.base import Role
+from .corner import curvatures, has_corner
+from .fits import Fit, Fits, Rows, trusted
 from .forms import named, penalised
-from .freedom import with_freedom
-from .strengths import least, parameter_grids, point_at, require_model, simplicity
+from .search import Search
+from .selection import Selection, described
+from .strengths import point_at, require_model
 from .trade_off import TradeOff, tradeable
+
+PRECISION = 0.05  # of the best value; within it, a score is flat to a few digits
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Choice:
+class Choice(Selection):
     """The parameters that a rule picks, and the solution there. Axis 0 of `values` and `score` counts the points.
 
-    >>> ls.gcv(ls.ridge(A, y), gamma=[10, 1, 0.1]).score.shape
-    (3,)
+    >>> ls.gcv(ls.ridge(A, y), points=20).score.shape
+    (20,)
     """
 
     rule: str
@@ -35,127 +40,164 @@ class Choice:
     values: Mapping[str, Array]
     score: Array
     degrees_of_freedom: Array | None = None
+    lengths: tuple[int, ...] = ()  # of the grids, if there are several
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The lengths of the grids, the last of which varies fastest."""
+        return self.lengths or self.score.shape
+
+    def _columns(self) -> dict[str, Array]:
+        freedom = {} if self.degrees_of_freedom is None else {"degrees_of_freedom": self.degrees_of_freedom}
+        return {"score": self.score} | freedom
 
     def __repr__(self) -> str:
-        return f"Choice by {self.rule}: {', '.join(f'{name}={brief(value)}' for name, value in self.best.items())}"
+        return f"Choice by {self.rule}: {described(self.best)}"
 
 
-def gcv(model: Model, *, points: int = 50, **grids: Any) -> Choice:
-    """Minimise (‖w‖²/m) / (1 − df/m)², over grids as `sweep` takes them.
+def gcv(
+    model: Model,
+    *,
+    counts: bool = False,
+    points: int = 50,
+    progress: bool = True,
+    solver: str | None = None,
+    **grids: ArrayLike | None,
+) -> Choice:
+    """Minimise (‖w‖²/m) / (1 − df/m)², over grids as `sweep` takes them. One that is not given is searched.
 
-    >>> ls.gcv(ls.ridge(A, y), gamma=[10, 1, 0.1])
+    Sample weights are relative precisions: they weigh ‖w‖², and m counts the rows of nonzero weight.
+    With `counts`, a weight repeats its row, and m is their sum. Where a fit nearly interpolates, a score
+    that is lowest only by chance is set to inf.
+
+    >>> ls.gcv(ls.lasso(A, y), gamma=[10, 1, 0.1, 0])
     Choice by GCV: gamma=0.1
     """
+    rows = Rows.of(model, counts, "GCV")
 
-    def score(squares: Array, df: Array, m: float) -> Array:
-        return np.divide(m * squares, (m - df) ** 2, out=np.full(len(df), np.inf), where=df < m * (1 - 1e-9))
+    def score(squares: Array, df: Array) -> Array:
+        spare = rows.m - df
+        scores = np.divide(rows.m * squares, spare**2, out=np.full(len(df), inf), where=spare > 1e-9 * rows.m)
+        return np.where(trusted(scores, spare, rows.m), scores, inf) if rows.can_be_interpolated else scores
 
-    return _by_freedom("GCV", model, score, points, grids)
+    return _by_freedom("GCV", rows, score, Search(model, points, grids, progress), solver)
 
 
-def aic(model: Model, noise: float | None = None, *, points: int = 50, **grids: Any) -> Choice:
-    """Minimise −2·log-likelihood + 2·df, for Gaussian errors of standard deviation `noise`.
+def aic(
+    model: Model,
+    noise: float | None = None,
+    *,
+    counts: bool = False,
+    points: int = 50,
+    progress: bool = True,
+    solver: str | None = None,
+    **grids: ArrayLike | None,
+) -> Choice:
+    """Minimise −2·log-likelihood + 2·df, for Gaussian errors of standard deviation `noise` in a row of weight 1.
 
     Without `noise`, each point estimates it as ‖w‖/√m, which needs more rows than coefficients.
+    Grids, weights and `counts` are as in `gcv`.
 
-    >>> ls.aic(ls.lasso(A, y), gamma=[10, 1, 0.1]).degrees_of_freedom.round(6)
-    array([2., 3., 4.])
+    >>> ls.aic(ls.lasso(A, y), gamma=[10, 1, 0.1, 0]).degrees_of_freedom.round(6)
+    array([2., 3., 4., 5.])
     """
-    return _by_likelihood("AIC", model, noise, 2.0, points, grids)
+    rows = Rows.of(model, counts, "AIC")
+    score = _criterion("AIC", rows, noise, 2.0)
+    return _by_freedom("AIC", rows, score, Search(model, points, grids, progress), solver)
 
 
-def bic(model: Model, noise: float | None = None, *, points: int = 50, **grids: Any) -> Choice:
-    """Minimise −2·log-likelihood + log(m)·df, with `noise` as in `aic`.
+def bic(
+    model: Model,
+    noise: float | None = None,
+    *,
+    counts: bool = False,
+    points: int = 50,
+    progress: bool = True,
+    solver: str | None = None,
+    **grids: ArrayLike | None,
+) -> Choice:
+    """Minimise −2·log-likelihood + log(m)·df, with `noise` and the other arguments as in `aic`.
 
-    >>> ls.bic(ls.lasso(A, y), noise=1.0, gamma=[10, 1, 0.1]).solution.support
+    >>> ls.bic(ls.lasso(A, y), noise=1.0).solution.support
     array([0, 1, 4])
     """
-    return _by_likelihood("BIC", model, noise, np.log(require_model(model).data.row_count), points, grids)
+    rows = Rows.of(model, counts, "BIC")
+    score = _criterion("BIC", rows, noise, np.log(rows.m))
+    return _by_freedom("BIC", rows, score, Search(model, points, grids, progress), solver)
 
 
-def _by_likelihood(rule: str, model: Model, noise: Any, price: float, points: int, grids: dict[str, Any]) -> Choice:
-    data = require_model(model).data
-    rows = data.m if data.sample_weight is None else np.count_nonzero(data.sample_weight)
-    if noise is None and rows <= data.n + data.intercept:
+def _criterion(rule: str, rows: Rows, noise: float | None, price: float) -> Callable[[Array, Array], Array]:
+    if noise is None and rows.can_be_interpolated:
         raise ValueError(
             f"{rule} needs noise= here: with no more rows than coefficients, an exact fit would always win"
         )
     noise = noise if noise is None else _positive(noise, "noise")
 
-    def score(squares: Array, df: Array, m: float) -> Array:
-        variance = np.maximum(squares / m, np.finfo(float).tiny) if noise is None else noise**2
-        return m * np.log(2 * np.pi * variance) + squares / variance + price * df
+    def score(squares: Array, df: Array) -> Array:
+        variance = np.maximum(squares / rows.m, TINY) if noise is None else noise**2
+        return rows.m * np.log(2 * np.pi * variance) - rows.log_precision + squares / variance + price * df
 
-    return _by_freedom(rule, model, score, points, grids)
+    return score
 
 
-def _by_freedom(rule: str, model: Model, score: Callable[..., Array], points: int, grids: dict[str, Any]) -> Choice:
-    _require_squares(rule, model)
-    fixed, swept = parameter_grids(model, points, grids)
-    values, order = point_values(swept), visiting_order(swept, {name: model.specs[name].role for name in swept})
-    visited = list(with_freedom(model, [fixed | point_at(values, position) for position in order]))
-    fits, freedom = zip(*(visited[k] for k in np.argsort(order)), strict=True)
-    df = np.array(freedom)
-    scores = score(np.array([_squares(model, fit) for fit in fits]), df, model.data.row_count)
-    if not np.isfinite(scores).any():
+def _by_freedom(
+    rule: str, rows: Rows, score: Callable[[Array, Array], Array], search: Search[Fit], solver: str | None
+) -> Choice:
+    def scores(fits: list[Fit]) -> Array:
+        return score(np.array([fit.squares for fit in fits]), np.array([fit.freedom for fit in fits]))
+
+    search.run(Fits(search, rule, solver, with_freedom=True).along, scores, PRECISION)
+    fits, values, best = search.records, search.values, search.best
+    if (chosen := fits[best]) is None or not np.isfinite(search.scores[best]):
         raise ValueError(f"{rule} has no meaning on this grid: every fit has as many degrees of freedom as rows")
-    best = least(scores, simplicity(model, values))
-    return Choice(rule, point_at(values, best), fits[best], values, scores, df)
+    df = np.array([np.nan if fit is None else fit.freedom for fit in fits])
+    return Choice(rule, point_at(values, best), chosen.solution, values, search.scores, df, search.shape)
 
 
-def _require_squares(rule: str, model: Model) -> None:
-    if not isinstance(require_model(model).loss, SquaredLoss | L2Loss):
-        raise ValueError(
-            f"{rule} judges a fit by its squared residuals, which the loss {type(model.loss).__name__} does not; "
-            "use ls.cross_validate"
-        )
-
-
-def _squares(model: Model, fit: Solution) -> float:
-    return float(np.average(fit.residual**2, weights=model.data.sample_weight)) * model.data.row_count
-
-
-def _positive(value: Any, name: str) -> float:
+def _positive(value: float, name: str) -> float:
     if not (number := inputs.scalar(value, name)):
         raise ValueError(f"{name} must be positive, not 0")
     return number
 
 
-def discrepancy(model: Model, noise: float, parameter: str | None = None) -> Choice:
+def discrepancy(
+    model: Model,
+    noise: float,
+    parameter: str | None = None,
+    *,
+    counts: bool = False,
+    progress: bool = True,
+    solver: str | None = None,
+) -> Choice:
     """The value of a strength or a bound at which ‖w‖ = noise·√m, for errors of standard deviation `noise`.
 
     `score` is ‖w‖/√m at the values that were searched. Name the `parameter` if several have no value.
+    `noise` is that of a row of weight 1, and m and `counts` are as in `gcv`.
 
     >>> ls.discrepancy(ls.ridge(None, [3, -3]), noise=1.0)
     Choice by the discrepancy principle: gamma=0.5
     """
-    _require_squares(rule := "the discrepancy principle", model)
-    noise = _positive(noise, "noise")
-    fixed, swept = parameter_grids(model, 8, {} if parameter is None else {parameter: None})
-    (name, grid), *more = swept.items()
+    rows, noise = Rows.of(model, counts, rule := "the discrepancy principle"), _positive(noise, "noise")
+    search: Search[Fit] = Search(model, 8, {} if parameter is None else {parameter: None}, progress)
+    fits = Fits(search, rule, solver)
+    name, *more = search.grids
     if more or model.specs[name].role not in (Role.STRENGTH, Role.BOUND, Role.FIT_BOUND):
-        raise ValueError(f"{rule} sets one strength or bound, not {' and '.join(swept)}; name it as parameter=")
-    model, direction = model.with_values(fixed), grid[0] / (np.max(grid[0]) or 1.0)
-    tried: dict[float, Solution] = {}
+        raise ValueError(f"{rule} sets one strength or bound, not {' and '.join(search.grids)}; name it as parameter=")
 
-    def solved(sizes: list[float]) -> Path:
-        grids: dict[str, Any] = {name: [size * direction for size in sizes]}
-        return model.sweep(**grids, progress=False)
+    def misfit(fit: Fit) -> float:
+        return float(np.sqrt(fit.squares / rows.m))
+
+    search.run(fits.along, lambda found: np.array([abs(misfit(fit) - noise) for fit in found]), inf)
+    direction = direction_of(search.grids[name][0])
+    tried = {float(np.max(value)): fit for value, fit in zip(search.grids[name], search.records, strict=True) if fit}
 
     def excess(size: float) -> float:
         if size not in tried:
-            tried[size] = solved([size])[0]
-        return float(np.sqrt(_squares(model, tried[size]) / model.data.row_count)) - noise
+            if isinstance(fit := fits.along({name: [size * direction]})[0], SolveError):
+                raise fit
+            tried[size] = fit
+        return misfit(tried[size]) - noise
 
-    sizes = sorted(float(np.max(value)) for value in grid)
-    tried.update(zip(sizes, solved(sizes), strict=True))
-    for size in [sizes[-1] * 1e6, *(sizes[0] * np.geomspace(1e-2, 1e-14, 7)).tolist()]:
-        if min(map(excess, tried)) <= 0 <= max(map(excess, tried)):
-            break
-        try:  # beyond the usual grid, as far as there are solutions
-            excess(size)
-        except (InfeasibleError, InaccurateError):
-            continue
     sizes = sorted(tried)
     misses = np.array([excess(size) for size in sizes])
     if not (crossed := np.flatnonzero(np.sign(misses[:-1]) * np.sign(misses[1:]) <= 0)).size:
@@ -165,18 +207,27 @@ def discrepancy(model: Model, noise: float, parameter: str | None = None) -> Cho
         )
     from scipy.optimize import brentq  # slow to import, and needed only here
 
-    root = brentq(excess, sizes[crossed[0]], sizes[crossed[0] + 1], xtol=1e-300, rtol=1e-11, maxiter=200)
+    root = brentq(excess, sizes[crossed[0]], sizes[crossed[0] + 1], xtol=TINY, rtol=1e-11, maxiter=200)
     if abs(excess(root)) > 1e-4 * noise:
         raise ValueError(f"the residual jumps past noise = {noise:.6g} at {name} = {root:.6g}; use ls.fit_form")
     values = {name: np.multiply.outer(sorted(tried), direction)}
-    scores = np.array([excess(size) for size in sorted(tried)]) + noise
-    return Choice(rule, {name: root * direction}, tried[root], values, scores)
+    scores = np.array([misfit(tried[size]) for size in sorted(tried)])
+    return Choice(rule, {name: root * direction}, tried[root].solution, values, scores)
 
 
-def l_curve(model: Model, penalty: str | None = None, *, points: int = 200) -> Choice:
+def l_curve(
+    model: Model,
+    penalty: str | None = None,
+    *,
+    counts: bool = False,
+    points: int = 100,
+    progress: bool = True,
+    solver: str | None = None,
+) -> Choice:
     """The strength at which log(size of the residual) against log(size of the penalty) bends most.
 
-    `score` is the curvature, at `points` strengths over the twelve decades below the start of the path.
+    `score` is the curvature, at `points` strengths along the path, the weakest first. The corner does
+    not depend on the number of rows, so `counts`, which the other rules take, changes nothing.
 
     >>> t = np.linspace(0, 1, 40)
     >>> blur = np.exp(-((t[:, None] - t) ** 2) / 0.02)
@@ -184,27 +235,17 @@ def l_curve(model: Model, penalty: str | None = None, *, points: int = 200) -> C
     >>> 1e-5 < ls.l_curve(ls.ridge(blur, blurred)).best["gamma"] < 1e-1
     True
     """
-    model = penalised(model)
+    inputs.flag(counts, "counts")
+    model = penalised(require_model(model))
     trade_off = TradeOff(model, named(tradeable(model), penalty))
-    inputs.refuse_huge(inputs.count(points, "points", 5), model.data.m + 3 * model.data.n, "points")
-    gammas = trade_off.start() * np.geomspace(1e-12, 1, points)
-    # Where the weakest strengths cannot be certified, the curve ends sooner.
-    fits, _ = solved_points(model, trade_off.grid(gammas), {})
-    gamma, f, g = np.reshape([trade_off.point(gammas[k], fit)[:3] for k, fit in fits.items()], (-1, 3)).T
-    kept = np.flatnonzero((f > 1e-24 * f.max(initial=0)) & (g > 1e-24 * g.max(initial=0)))
-    # A square is measured by its root, so that both axes are sizes.
-    p, q = (
-        max(1, *(piece.function.degree for piece in of)) for of in ([model.loss.piece(model.data)], trade_off.pieces)
-    )
-    gamma, f, g = gamma[kept], f[kept], g[kept]
-    angle = np.arctan2(q * gamma * g, p * f)  # exact, since df = −γ·dg
-    arc = np.cumsum([0.0, *np.hypot(np.diff(np.log(f)) / p, np.diff(np.log(g)) / q)])
-    steps, curvature = arc[2:] - arc[:-2], np.zeros(len(kept))
-    moving = steps > 1e-4
-    curvature[1:-1] = np.divide(angle[2:] - angle[:-2], steps, out=np.zeros(len(steps)), where=moving)
-    if not curvature.max(initial=0) > 0 or (corner := int(np.argmax(curvature))) == np.argmax(moving) + 1:
+    search: Search[Fit] = Search(model, inputs.count(points, "points", 5), {trade_off.name: None}, progress)
+    fits = Fits(search, rule := "the L-curve", solver)
+    search.run(fits.along, lambda found: -curvatures(trade_off, [fit.solution for fit in found]), PRECISION)
+    found = {k: fit.solution for k, fit in enumerate(search.records) if fit}
+    if not (search.scores[search.best] < 0 and has_corner(trade_off, list(found.values()), found[search.best])):
         raise ValueError(
             "the L-curve has no corner: the problem is not ill-posed enough; use ls.gcv or ls.cross_validate"
         )
-    values = {trade_off.name: np.multiply.outer(gamma, trade_off.direction)}
-    return Choice("the L-curve", point_at(values, corner), list(fits.values())[kept[corner]], values, curvature)
+    rising, best = list(found)[::-1], point_at(search.values, search.best)
+    values = {trade_off.name: search.values[trade_off.name][rising]}
+    return Choice(rule, best, found[search.best], values, 0.0 - search.scores[rising])

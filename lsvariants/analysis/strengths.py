@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Array
 from ..data import Data
 from ..model import Model
 from ..terms import Unscaled
@@ -35,19 +36,7 @@ def require_model(model: Any) -> Model:
     return model
 
 
-def parameter_grids(model: Model, points: int, grids: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
-    """`model.grids`, for the choice of one or two parameters."""
-    if not require_model(model).specs:
-        raise ValueError("this model has no parameter to choose; add a penalty or a bound")
-    fixed, swept = model.grids(points, **grids)
-    if "y" in swept:
-        raise ValueError("y is data, not a parameter to choose; give one right-hand side")
-    if len(swept) > 2:
-        raise ValueError(f"choose at most two parameters at once, not {', '.join(swept)}; give the others one value")
-    return fixed, swept
-
-
-def simplicity(model: Model, values: Mapping[str, Any]) -> Any:
+def simplicity(model: Model, values: Mapping[str, Array]) -> Array:
     """For each parameter (row) and point (column), a rank that is higher where x is more restricted."""
     ranks = []
     for name, array in values.items():
@@ -57,7 +46,7 @@ def simplicity(model: Model, values: Mapping[str, Any]) -> Any:
     return np.array(ranks)
 
 
-def least(scores: Any, ranks: Any) -> int:
+def least(scores: Array, ranks: Array) -> int:
     """The point with the lowest score; of several, the simplest."""
     return int(np.lexsort((-ranks.sum(axis=0), scores))[0])
 

@@ -31,6 +31,11 @@ def dense(matrix: Matrix) -> Array:
     return matrix.toarray()
 
 
+def r_factor(M: Array) -> Array:
+    """R of M = QR, or of each matrix in a stack."""
+    return np.asarray(np.linalg.qr(M, mode="r"))
+
+
 def dense_null_space(M: Array) -> Array:
     inputs.refuse_huge(1, 4 * M.shape[1] ** 2, "this analysis")
     _, values, Vt = linalg.svd(M, full_matrices=len(M) < M.shape[1], lapack_driver="gesvd")
@@ -39,6 +44,12 @@ def dense_null_space(M: Array) -> Array:
 
 def null_space(rows: sparse.csr_array, units: Array) -> Matrix:
     """An orthonormal basis of rows @ dx = 0, sparse if the rows only fix entries or fuse pairs of them."""
+    basis, rest = fused(rows, units)
+    return basis @ dense_null_space(dense(rest)) if rest.nnz else basis
+
+
+def fused(rows: sparse.csr_array, units: Array) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """A basis of what the rows that fix an entry or fuse a pair (of any graph) leave free, and the other rows in it."""
     rows = rows[significant(rows)]
     rows.eliminate_zeros()
     size, counts = len(units), np.diff(rows.indptr)
@@ -51,5 +62,4 @@ def null_space(rows: sparse.csr_array, units: Array) -> Matrix:
     free = np.setdiff1d(np.arange(count), run[rows.indices[rows.indptr[:-1][counts == 1]]])
     entries = units.min() / units
     basis = picked(run, count, entries / np.sqrt(np.bincount(run, entries**2))[run])[:, free]
-    rest = rows[np.setdiff1d(np.flatnonzero(counts > 1), pairs[fuses])] @ basis
-    return basis @ dense_null_space(dense(rest)) if rest.nnz else basis
+    return basis, rows[np.setdiff1d(np.flatnonzero(counts > 1), pairs[fuses])] @ basis

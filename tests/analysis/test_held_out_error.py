@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.linear_model import ElasticNetCV, LassoCV
+from sklearn.linear_model import ElasticNetCV, Lasso, LassoCV
 from sklearn.model_selection import GroupKFold, KFold
 
 import lsvariants as ls
@@ -27,10 +27,14 @@ def test_the_lasso_curve_is_lassocvs(shape, intercept, weighted):
     theirs = LassoCV(alphas=GRID / rows, cv=folds, fit_intercept=intercept, **EXACT).fit(A, y, weights)
     ours = ls.cross_validate(ls.lasso(A, y, intercept=intercept, sample_weight=weights), folds=4, gamma=GRID)
     assert_allclose(ours.errors, theirs.mse_path_, rtol=1e-6)
-    assert_allclose(ours.mean_error, theirs.mse_path_.mean(axis=1), rtol=1e-6)
-    assert_allclose(ours.standard_error, theirs.mse_path_.std(axis=1, ddof=1) / 2, rtol=1e-6)
-    assert ours.best == {"gamma": pytest.approx(theirs.alpha_ * rows)}
-    assert_allclose(ours.solution.x, theirs.coef_, atol=1e-7)
+    totals = [weights[test].sum() if weighted else 1 for _, test in folds.split(A)]
+    mean = np.average(theirs.mse_path_, axis=1, weights=totals)
+    variance = np.average((theirs.mse_path_ - mean[:, None]) ** 2, axis=1, weights=totals)
+    assert_allclose(ours.mean_error, mean, rtol=1e-6)
+    assert_allclose(ours.standard_error, np.sqrt(variance / 3), rtol=1e-6)
+    assert ours.best == {"gamma": GRID[mean.argmin()]}
+    refitted = Lasso(ours.best["gamma"] / rows, fit_intercept=intercept, **EXACT).fit(A, y, weights)
+    assert_allclose(ours.solution.x, refitted.coef_, atol=1e-7)
     limit = (ours.mean_error + ours.standard_error)[ours.mean_error.argmin()]
     assert ours.one_se == {"gamma": GRID[ours.mean_error <= limit].max()}
 
