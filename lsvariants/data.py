@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from . import inputs
-from .arrays import Array, Matrix, MatrixLike, VectorLike, read_only
-from .entries import MISSING
+from .arrays import EPS, Array, Matrix, MatrixLike, VectorLike, Weight, read_only
+from .entries import MISSING, rounding_of
 from .labels import as_pandas, is_labelled, labels_of, row_labels
 from .spread import standard_deviations
 
@@ -31,6 +31,7 @@ class Data:
     fingerprint: Array | None = None
     forms: Mapping[str, inputs.Form] = field(default_factory=dict)
     standardize: bool = False
+    rounding: Weight = EPS  # the relative precision in which A, or each of its columns, was stored
 
     @classmethod
     def checked(cls, A: Any, y: Any, sample_weight: Any, intercept: Any, standardize: Any = False) -> "Data":
@@ -61,7 +62,9 @@ class Data:
                 fingerprint = _fingerprint(matrix) if borrowed else None
         if 0 in matrix.shape:
             raise ValueError("y is empty" if A is None else f"A is empty: its shape is {matrix.shape}")
-        return cls(matrix, np.zeros(0), None, False, A is None, rows, columns, fingerprint, {"A": form})
+        return cls(
+            matrix, np.zeros(0), None, False, A is None, rows, columns, fingerprint, {"A": form}, False, rounding_of(A)
+        )
 
     def _observed(self, y: Any, sample_weight: Any) -> "Data":
         rows = self.rows

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .arrays import Array, Matrix
+from .arrays import EPS, Array, Matrix, Weight
 from .labels import as_pandas, is_labelled
 
 LARGEST_ENTRY = 1e150  # beyond it squares overflow
@@ -126,3 +126,12 @@ def _require_finite(
         what = "NaN (a missing value)" if np.isnan(entry) else f"{entry}"
         remedy = f"; rescale it to below {limit:g}" if np.isfinite(entry) else ""
         raise ValueError(f"{name} has {what}{where(source, position(first))}{remedy}")
+
+
+def rounding_of(value: Any) -> Weight:
+    """The relative precision in which the caller stored a matrix, or each column of a data frame."""
+    dtypes = list(value.dtypes) if is_labelled(value) and value.ndim == 2 else [getattr(value, "dtype", float)]
+    each = np.array(
+        [np.finfo(dtype).eps if dtype in (np.float32, np.float16) else EPS for dtype in dtypes], dtype=float
+    )
+    return each if np.ptp(each) else float(each[0])

@@ -6,8 +6,8 @@ import pytest
 from catalogue import TERM_NAMES, data, model_with, terms
 
 import lsvariants as ls
-from lsvariants.solving import engine
-from lsvariants.solving.active_set import continuation
+from lsvariants.solving import attempts
+from lsvariants.solving.active_set import continuation, crossover
 
 A, y = data()
 TERMS = terms(A)
@@ -77,7 +77,7 @@ def test_with_no_solver_named_the_other_one_is_tried_and_recorded():
 
 def test_a_failed_polish_leaves_the_solvers_certified_point(monkeypatch):
     expected = ls.lasso(A, y, 3.0).solve()
-    for module in (engine, continuation):
+    for module in (attempts, crossover, continuation):
         monkeypatch.setattr(module, "polish", lambda *arguments, **keywords: None)
     fit = ls.lasso(A, y, 3.0).sweep(gamma=[3.0])[0]
     assert not fit.polished and fit.solver == "CLARABEL"

@@ -55,7 +55,7 @@ def test_default_grids_and_other_forms_leave_it_out_too(kind):
 
 
 def test_an_excluded_column_is_exactly_zero_beside_a_term_that_is_not_polished():
-    fit = ls.lasso(A, y, 1, penalty_weights=WEIGHTS, penalties=lambda x: cp.sum(cp.exp(x))).solve()
+    fit = ls.lasso(A, y, 1, penalty_weights=WEIGHTS, penalties=lambda x: cp.sum(cp.exp(x))).solve(polish=False)
     assert not fit.polished and fit.support.tolist() == np.flatnonzero(KEPT).tolist()
 
 

@@ -27,9 +27,10 @@ class OptimalSet:
     def __init__(self, engine: Engine, values: Values) -> None:
         self.scaling, self.outcome = engine.scaling, solve_point(Run(engine, Settings()), values, carry=True)
         self.solution = solutions(engine.scaling, [self.outcome])[0]
+        self.outcome.polished = self.outcome.is_exact
         problem, point = self.outcome.problem, self.outcome.point
         self.others: list[tuple[Block, Array, Array]] = []
-        contacts, noise = [], 1e-9 if self.outcome.polished else 1e-5
+        contacts, noise = [], 1e-9 if self.outcome.is_exact else 1e-5
         for block, z, u in zip(problem.blocks, point.z, point.u, strict=True):
             if not np.any(block.weight):
                 continue

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
-from ..solving.conic import installed_solvers, known_solver
+from ..solving.dialects import installed_solvers, known_solver
 
 OURS = "lsvariants"  # the name under which `Model.solve` and `Model.sweep` enter
 COLD, REUSE, REBUILD = "cold", "reuse", "rebuild"

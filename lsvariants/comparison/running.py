@@ -17,6 +17,7 @@ from ..errors import InfeasibleError, UnboundedError
 from ..model import Model
 from ..modelling.builder import TextbookProblem
 from ..results import Path
+from ..solving.dialects import raise_if_interrupted
 from ..terms.pieces import Values
 from .compilation import ignores_dpp
 from .contestants import OURS, REUSE, Contestant
@@ -56,7 +57,9 @@ class Job:
         if contestant.solver not in self._ignores_dpp:
             points = self.points()
             self._ignores_dpp[contestant.solver] = ignores_dpp(
-                lambda: TextbookProblem(self.model.formulation, points[0]).problem, contestant.solver, len(points)
+                lambda: TextbookProblem(self.model.formulation, points[0], self.grids).problem,
+                contestant.solver,
+                len(points),
             )
         return {"ignore_dpp": self._ignores_dpp[contestant.solver]}
 
@@ -117,7 +120,7 @@ def _run_solver(run: Run, job: Job, contestant: Contestant) -> None:
         warm_start, verbose = options.pop("warm_start", contestant.mode == REUSE), options.pop("verbose", False)
         with run.timing("compile_time"):
             if textbook is None or contestant.mode != REUSE:
-                textbook = TextbookProblem(job.model.formulation, values)
+                textbook = TextbookProblem(job.model.formulation, values, job.grids if contestant.mode == REUSE else ())
             else:
                 for name in job.grids:
                     textbook.parameters[name].value = values[name]
@@ -131,23 +134,13 @@ def _run_solver(run: Run, job: Job, contestant: Contestant) -> None:
         before = run.solve_time
         with run.timing("solve_time"):
             reply = chain.solve_via_data(problem, data, warm_start, verbose, options)
-            if _was_interrupted(contestant.solver, reply):
-                raise KeyboardInterrupt
+            raise_if_interrupted(contestant.solver, reply)
             problem.unpack_results(reply, chain, inverse)
         _record(run, textbook, contestant.iteration_limit)
         _check_time(run, run.solve_time - before, contestant.time_limit)
         if run.status not in CONVERGED:
             return run.end(run.status, f"{run.reason} at point {count}" if job.grids else run.reason)
     return None
-
-
-def _was_interrupted(solver: str, reply: Any) -> bool:
-    """These three catch Ctrl-C themselves, and CVXPY passes it on as a failure of the solver."""
-    if solver == "OSQP":
-        return reply.info.status == "interrupted"
-    if solver == "ECOS":
-        return reply["info"]["exitFlag"] == -4
-    return solver == "SCS" and reply["info"]["status_val"] == -5
 
 
 def _record(run: Run, textbook: TextbookProblem, iteration_limit: float | None) -> None:

@@ -8,9 +8,10 @@ import cvxpy as cp
 
 from ..modelling.builder import Numbers, SolverProblem
 from ..results import brief
+from ..solving.conic import compiled_data
 from ..solving.engine import Engine
 from ..solving.problem import Problem
-from ..solving.reductions.triangular import Triangular
+from ..solving.reductions.qr import Triangular
 from ..solving.reductions.working_set import WorkingSet
 from .statement import Text
 
@@ -20,18 +21,17 @@ STAND_IN = 0.5  # for a parameter with no value yet; it suits a strength, a boun
 def summary(engine: Engine, values: Mapping[str, Any], reduce: bool) -> Text:
     problem = engine.scaling.problem({name: STAND_IN if value is None else value for name, value in values.items()})
     reductions = ["the columns and y are scaled to unit size", *_compressions(engine)]
-    if reduce and (working := WorkingSet(problem)).is_useful:
-        part = working.restricted(problem)
+    if reduce and (working := WorkingSet(problem)).accepts(problem):
+        part = working.apply(problem)
         reductions.append(
             f"a working set starts with {part.size} of {problem.size} unknowns and {_rows(part)} of "
             f"{_rows(problem)} rows, and grows until the rest are seen not to matter"
         )
         problem = part
-    if reduce and (triangular := Triangular(problem)).rotations:
+    if reduce and (triangular := Triangular()).accepts(problem):
         reductions.append("the loss's dense matrix is rotated to triangular form")
-        problem = triangular.problem
-    built = SolverProblem(Numbers(problem.blocks))
-    conic = built.problem.get_problem_data(cp.CLARABEL, solver_opts={})[0]
+        problem = triangular.apply(problem)
+    conic = compiled_data(SolverProblem(Numbers(problem.blocks)), cp.CLARABEL, {})[0]
     rows, columns = conic["A"].shape
     shown = [
         f"{name} = {brief(value)}" if value is not None else f"{name} (no value)" for name, value in values.items()
@@ -51,7 +51,7 @@ def _rows(problem: Problem) -> int:
 
 
 def _compressions(engine: Engine) -> list[str]:
-    shapes = Counter(c.shape for c in engine.scaling.compressions if c is not None)
+    shapes = Counter(c.shape for c in engine.scaling.assembly.rotations if c is not None)
     return [
         f"{'a' if count == 1 else f'each of {count}'} {m}×{n} matri{'x' if count == 1 else 'ces'} is compressed "
         f"to its {n}×{n} R factor"

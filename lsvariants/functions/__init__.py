@@ -7,9 +7,11 @@ from .epigraph import Epigraph
 from .group_norm import GroupNorm
 from .half_square import HalfSquare
 from .huber import HuberSum
+from .linear import Linear
 from .maximum import Maximum
 from .opaque import Opaque
 from .padded import Padded
+from .pinball import Pinball
 
 __all__ = [
     "Absolute",
@@ -19,9 +21,11 @@ __all__ = [
     "GroupNorm",
     "HalfSquare",
     "HuberSum",
+    "Linear",
     "Maximum",
     "Nonpositive",
     "Opaque",
     "Padded",
+    "Pinball",
     "Zero",
 ]

@@ -106,6 +106,14 @@ class Function(ABC):
         """weight·φ(z) in NumPy. An indicator counts 0 here and reports a `violation`."""
         return 0.0
 
+    def magnitude(self, z: Array, weight: Weight) -> float:
+        """The size of what is summed in the value, against which its error is measured."""
+        return abs(self.value(z, weight))
+
+    def conjugate_box(self, weight: Weight) -> tuple[Weight, Weight, Weight] | None:
+        """(lower, upper, κ) if weight·φ(z) = Σ max over lower ≤ u ≤ upper of u·z − ½κu²."""
+        return None
+
     def violation(self, z: Array, weight: Weight, size: Array) -> float:
         """How far z is outside the domain, relative to the `size` of its rows."""
         return 0.0

@@ -12,7 +12,7 @@ from .contact import Contact, by_row, fixing
 
 class _LinearConstraint(Function):
     degree = 0
-    is_constraint = is_linear_constraint = is_polyhedral = separable = True
+    is_constraint = is_linear_constraint = is_polyhedral = separable = kinked_at_zero = True
 
     def gap(self, z: Array, u: Array, weight: Weight) -> float:
         # Magnitudes, so that a violated row cannot cancel a slack one.
@@ -24,8 +24,6 @@ class _LinearConstraint(Function):
 
 class Nonpositive(_LinearConstraint):
     """The constraint z ≤ 0."""
-
-    kinked_at_zero = True
 
     def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:
         return z <= 0

@@ -28,7 +28,7 @@ class Epigraph(Function):
         self.inner, self.epigraph_rows, self.degree = inner, inner.epigraph_rows + 1, inner.degree
         self.separable, self.rotation_invariant = inner.separable, inner.rotation_invariant
         self.kinked_at_zero, self.is_exact = inner.kinked_at_zero, inner.is_exact
-        self.is_polyhedral = inner.is_polyhedral
+        self.is_polyhedral, self.is_nonnegative = inner.is_polyhedral, inner.is_exact
 
     def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:
         return self.inner.expression(weight, z, *epigraph_rows[:-1]) <= epigraph_rows[-1]

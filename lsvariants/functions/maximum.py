@@ -10,6 +10,7 @@ from ..arrays import NO_ROWS, TINY, Array, Weight, at, largest, picked, stacked_
 from ..notation import Formula, Page, fill
 from .base import Activity, Crossings, Face, Function, crossings, weighted
 from .contact import Contact, fixing
+from .linear import Linear
 
 
 class Maximum(Function):
@@ -37,6 +38,8 @@ class Maximum(Function):
 
     def locate(self, z: Array, u: Array, weight: Weight, rho: float) -> Face:
         level, share = largest(z), np.abs(u)
+        if not weight:
+            return Linear().locate(z, u, 0.0, rho)
         if rho * level <= weight - share.sum():
             return _Origin(self.nearest_multiplier(u, weight), weight)
         tied = share >= rho * (level - np.abs(z))

@@ -1,6 +1,6 @@
 """Pieces become a cvxpy.Problem here, and nowhere else."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Protocol
 
 import cvxpy as cp
@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Array, Weight, without_negative_dust
 from ..functions import Function
-from ..terms.pieces import Affine, Derived, Ref, Values, evaluate, names_in
+from ..terms.pieces import Affine, Derived, Piece, Ref, Values, evaluate, names_in
 from .formulation import Formulation
 
 FAR = 1e5  # the largest offset or weight that a solver is shown, where a larger one changes nothing
@@ -38,25 +38,30 @@ def _assemble(stated: Iterable[tuple[Function, Any]], constraints: Sequence[Any]
 
 
 class TextbookProblem:
-    """The problem in the user's units, as one would write it by hand."""
+    """The problem in the user's units, as one would write it by hand. Given `varying`, only those are Parameters."""
 
-    def __init__(self, formulation: Formulation, values: Values) -> None:
+    def __init__(self, formulation: Formulation, values: Values, varying: Collection[str] | None = None) -> None:
         self.variables = {
             name: cp.Variable(formulation.data.n if name == "x" else (), name=name) for name in formulation.variables
         }
         self.parameters = {
             name: cp.Parameter(np.shape(value), name=name, value=value, nonneg=name != "y")
             for name, value in values.items()
+            if varying is None or name in varying
             if name != "y" or len(value) <= _longest_parameter(formulation)
         }
-        self._constants = {"y": values["y"]} if "y" not in self.parameters else {}
+        self._constants = {name: value for name, value in values.items() if name not in self.parameters}
         stated = []
         for piece in formulation.pieces:
             function = piece.function.settings(self._quantity)
             epigraph_rows = [self._affine(epigraph_row) for epigraph_row in piece.epigraph_rows]
-            weight = self._quantity(piece.weight, nonneg=True)
-            scalars = [epigraph_row[0] if epigraph_row.ndim else epigraph_row for epigraph_row in epigraph_rows]
-            stated.append((function, function.expression(weight, self._affine(piece.argument), *scalars)))
+            scalars = [row[0] if np.ndim(row) else row for row in epigraph_rows]
+            z = self._affine(piece.argument)
+            if (factors := _strength_and_weights(piece)) is not None:
+                # As one Parameter, the weights would make a table of their number squared.
+                stated.append((function, self._quantity(factors[0], nonneg=True) * function.expression(factors[1], z)))
+            else:
+                stated.append((function, function.expression(self._quantity(piece.weight, nonneg=True), z, *scalars)))
         self.problem = _assemble(stated)
 
     def _quantity(self, quantity: Any, nonneg: bool = False) -> Any:
@@ -68,7 +73,10 @@ class TextbookProblem:
             return quantity
 
         def current() -> Any:
-            values = {name: self.parameters[name].value for name in names_in(quantity)}
+            values = {
+                name: self._constants[name] if name in self._constants else self.parameters[name].value
+                for name in names_in(quantity)
+            }
             return None if any(value is None for value in values.values()) else evaluate(quantity, values)
 
         return cp.CallbackParam(current, quantity.shape, name=quantity.label, nonneg=nonneg)
@@ -81,6 +89,13 @@ class TextbookProblem:
         if isinstance(affine.offset, Ref | Derived) or np.any(affine.offset):
             z = z - self._quantity(affine.offset)
         return z if affine.row_weights is None else cp.multiply(affine.row_weights, z)
+
+
+def _strength_and_weights(piece: Piece) -> tuple[Any, ...] | None:
+    """The two factors of a penalty's weight, if it is one number times a constant vector."""
+    weight = piece.weight
+    is_product = isinstance(weight, Derived) and weight.compute is np.multiply and not piece.epigraph_rows
+    return weight.inputs if is_product and isinstance(weight.inputs[1], np.ndarray) else None
 
 
 def _product(part: Any, variable: Any) -> Any:
@@ -100,6 +115,7 @@ class NumericPiece(Protocol):
     c: Array
     weight: Weight
     has_offset: bool
+    z_unit: Weight
 
 
 class Numbers:
@@ -124,6 +140,7 @@ class Numbers:
             (
                 piece.D,
                 type(piece.function),
+                piece.function.is_exact or np.asarray(piece.z_unit).tobytes(),  # an own term holds its units
                 np.shape(piece.weight) if "weight" in varying else np.asarray(piece.weight).tobytes(),
             )
             for piece, varying in zip(self.pieces, self.varying, strict=True)
@@ -144,11 +161,14 @@ class SolverProblem:
             {name: cp.Parameter(np.shape(value), nonneg=name != "c", value=value) for name, value in varying.items()}
             for varying in numbers.varying
         ]
+        self.is_dpp = all(piece.function.is_exact for piece in numbers.pieces)
         self._links: list[Any] = []
         self._own_arguments: list[Any] = []
         self._stated: list[tuple[Function, Any]] = []
         for piece, parameters in zip(numbers.pieces, self._parameters, strict=True):
             self._add(piece, parameters)
+        for z in self._own_arguments:  # CVXPY would work out its own variables from these, even outside the domain
+            z.value = None
         self.problem = _assemble(self._stated, [link for link in self._links if link is not None])
 
     def _add(self, piece: NumericPiece, numbers: dict[str, Any]) -> None:
@@ -176,17 +196,22 @@ class SolverProblem:
                 if not np.array_equal(parameters[name].value, value):  # CVXPY's checks are slow
                     parameters[name].value = value
 
-    def objective_mismatch(self) -> float:
+    def unpacked(self, solution: Any, pieces: Sequence[NumericPiece]) -> tuple[Array, list[Array]]:
+        """x and each piece's multiplier, from a solution as CVXPY's chain returns it."""
+        x = np.array(solution.primal_vars[self.x.id], dtype=float).ravel()
+
+        def multiplier(piece: NumericPiece, link: Any) -> Array:
+            if link is None:
+                return piece.weight * piece.D.dot(x)
+            dual = solution.dual_vars.get(link.id)
+            return np.zeros(len(piece.c)) if dual is None else np.ravel(dual).astype(float)
+
+        return x, list(map(multiplier, pieces, self._links))
+
+    def objective_mismatch(self, solution: Any) -> float:
         """How far the solver's objective, which is that of its own extra variables, is from the true one."""
+        self.problem.unpack(solution)
         if not np.isfinite(self.problem.value):
             for z in self._own_arguments:
                 z.value = without_negative_dust(z.value)
-        return float(abs(self.problem.objective.value - self.problem.solution.opt_val))
-
-    def multipliers(self, pieces: Sequence[NumericPiece]) -> list[Array]:
-        def of(piece: NumericPiece, link: Any) -> Array:
-            if link is None:
-                return piece.weight * piece.D.dot(self.x.value)
-            return np.zeros(len(piece.c)) if link.dual_value is None else np.ravel(link.dual_value).astype(float)
-
-        return list(map(of, pieces, self._links))
+        return float(abs(self.problem.objective.value - solution.opt_val))

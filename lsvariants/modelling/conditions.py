@@ -27,7 +27,8 @@ _KINDS = {Loss: "loss", Penalty: "penalty", Unscaled: "penalty", Constraint: "co
 
 def conditions(formulation: Formulation, values: Mapping[str, Any], fit: Solution) -> tuple[Condition, ...]:
     data, variables = formulation.data, formulation.completed(fit.x, fit.intercept, values)
-    tolerance, found = EXACT if fit.polished else ROUGH, []
+    is_exact = fit.polished and all(piece.function.is_exact for piece in formulation.pieces)
+    tolerance, found = EXACT if is_exact else ROUGH, []
     for label, group in formulation.groups.items():
         value, slacks, phrases, places, worst = 0.0, [], [], [], []
         for piece in group:

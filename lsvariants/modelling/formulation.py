@@ -56,6 +56,11 @@ class Formulation:
         return {"x": slice(0, n)} | {name: slice(n + k, n + k + 1) for k, name in enumerate(scalars)}
 
     @property
+    def stand_ins(self) -> Values:
+        """Values for what the offsets of the fitting pieces depend on, from which the scaling is set up."""
+        return {"y": self.data.y}
+
+    @property
     def size(self) -> int:
         return self.data.n + len(self.variables) - 1
 

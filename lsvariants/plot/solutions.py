@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from .. import inputs
 from ..arrays import Array
+from ..entries import with_nan
 from ..extras import require
 from ..results import Path, Solution
 from ..variants import group_lasso
@@ -156,7 +157,8 @@ def signal(y: ArrayLike, fits: style.Fits, *, t: ArrayLike | None = None, ax: "A
     >>> ls.plot.signal(y, ls.total_variation(None, y, 1.0).solve()).get_xlabel()
     'sample'
     """
-    samples = inputs.vector(y, "y", None)
+    samples = inputs.vector(y, "y", None, missing=True)
+    samples = with_nan(samples, samples)
     index: Any = getattr(y, "index", None)
     rows = tuple(index.tolist()) if inputs.is_labelled(y) else None
     if t is None:
@@ -166,7 +168,9 @@ def signal(y: ArrayLike, fits: style.Fits, *, t: ArrayLike | None = None, ax: "A
     curves = {}
     for name, fit in style.named(fits).items():
         solved = isinstance(fit, Solution)
-        curve = inputs.vector(fit.residual if solved else fit, "fits", len(samples), rows, of="samples", fill=False)
+        curve = inputs.vector(
+            fit.residual if solved else fit, "fits", len(samples), rows, of="samples", fill=False, missing=solved
+        )
         curves[name or "fit"] = curve + samples if solved else curve
 
     ax, at = style.axes(ax), np.asarray(t)

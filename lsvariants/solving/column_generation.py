@@ -1,64 +1,89 @@
-"""Call the solver on a working set, which grows until it holds all that matters."""
+"""Call the solver on a working set of columns and rows, which grows until it holds all that matters."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
-from .active_set.continuation import reweighted
-from .active_set.polish import Polished, polish
-from .conic import Compiled, Reply, Request
+import cvxpy as cp
+
+from .active_set.continuation import Continuation
+from .active_set.pivoting import PivotRule
+from .active_set.polish import polish
+from .conic import Compiled, Reply
+from .dialects import Request
 from .effort import BOLD_STEPS, favours_walking
 from .outcome import Outcome
-from .problem import Problem
-from .reductions.triangular import Triangular
+from .problem import Point, Problem
+from .reductions.qr import Triangular
 from .reductions.working_set import WorkingSet
+from .settings import Settings
 
-FROM_ZERO = "from zero"  # the status of a point that a walk found without the solver
-MOST_FAILURES = 5
+FROM_ZERO = "from zero"  # the status of a point that our own method found without the solver
+MOST_FAILURES = 5  # working sets on which the solver finds no point, before it gets the whole problem
 
 
 class ColumnGeneration:
     """A solver that the user named must itself solve with all that matters. Any other may leave some to the polish."""
 
-    def __init__(self, problem: Problem, compiled: Compiled, is_named: bool) -> None:
-        self.working, self.compiled, self.is_named = WorkingSet(problem), compiled, is_named
+    def __init__(self, compiled: Compiled, settings: Settings, continuation: Continuation) -> None:
+        self.compiled, self.settings, self.continuation = compiled, settings, continuation
+        self._working: WorkingSet | None = None
+        self._triangular, self._warm = Triangular(), False
 
-    def reply(
-        self, problem: Problem, request: Request, last: Outcome | None, continued: Callable[[], Polished | None]
-    ) -> tuple[Reply, Polished | None]:
-        """The solver's answer, and its polished form if that came on the way. `walk` is a short try at the solution."""
-        working, misses, failures = self.working, 0, 0
-        forecast = continued() if working.is_useful and self.is_named and request.polished else None
-        if forecast and (not working.contains(forecast.point) or working.is_roomy(forecast.point)):
-            working.renew(problem, forecast.point, prune=True)
-        while working.is_useful:
-            reply = self._solved(working.restricted(problem), request)
+    def fresh(self, settings: Settings) -> "ColumnGeneration":
+        return ColumnGeneration(self.compiled, settings, Continuation())
+
+    def reply(self, problem: Problem, request: Request) -> tuple[Reply, Outcome | None]:
+        """The solver's answer, and its polished form if that came on the way."""
+        if not self.settings.reduce:
+            return self._solved(problem, request), None
+        if self._working is None or not self._working.was_made_for(problem):
+            self._working = WorkingSet(problem)
+        working, last = self._working, self.continuation.last_point(problem)
+        forecast, misses, failures = self._forecast(problem, request), 0, 0
+        while working.accepts(problem) and failures < MOST_FAILURES:
+            reply = self._solved(working.apply(problem, last), request)
             if reply.point is None:  # too few columns to meet the constraints, perhaps
                 point, failures = working.origin(problem), failures + 1
             else:
-                point = working.extended(problem, reply.point, reweighted(last, problem) if last else None)
-                reply = replace(reply, point=point)
+                point = working.invert(reply.point)
                 if not working.misses_something(problem, point):
-                    return reply, None
-                if forecast and working.contains(forecast.point):  # nothing is missing; the multipliers are not unique
-                    return replace(reply, point=replace(point, u=forecast.point.u)), None
-                result = polish(problem, point, BOLD_STEPS // 2, 1.0, gaits=(False,)) if request.polished else None
-                if result is not None and result.settled:
-                    if not self.is_named or working.contains(result.point):
-                        return reply, result
-                    point = result.point
-            # A first set that was far too small is a worse start than none. A problem that favours it has had its walk.
-            if (
-                not (misses or last or self.is_named or favours_walking(problem))
-                and request.polished
-                and (result := continued())
-            ):
-                return Reply(FROM_ZERO, result.point), result
+                    return replace(reply, point=point), None
+                if forecast and working.contains(forecast):  # nothing is missing; the multipliers are not unique
+                    return replace(reply, point=replace(point, u=forecast.u)), None
+                if polished := request.polished and self._completed(problem, point):
+                    if self.settings.solver is None or working.contains(polished.point):
+                        return reply, polished
+                    point = polished.point
+            if not (misses or last) and (polished := self._from_zero(problem, request)):
+                return Reply(FROM_ZERO, polished.point), polished
             working.renew(problem, point, prune=not misses and last is not None)
-            working.is_useful &= failures < MOST_FAILURES
             misses += 1
         return self._solved(problem, request), None
 
+    def _forecast(self, problem: Problem, request: Request) -> Point | None:
+        """For a named solver, choose the working set from a carried point, if one is cheap."""
+        working = self._working
+        if not (working and working.accepts(problem) and self.settings.solver and request.polished):
+            return None
+        carried = self.continuation.carried(problem, briefly=True)
+        if carried and (not working.contains(carried.point) or working.is_roomy(carried.point)):
+            working.renew(problem, carried.point, prune=True)
+        return carried.point if carried else None
+
+    def _completed(self, problem: Problem, point: Point) -> Outcome | None:
+        """A few pivots often bring in what the working set missed."""
+        outcome = polish(problem, point, BOLD_STEPS // 2, 1.0, (PivotRule.BLOCK,))
+        return outcome if outcome and outcome.polished else None
+
+    def _from_zero(self, problem: Problem, request: Request) -> Outcome | None:
+        """A first set that was far too small is a worse start than none."""
+        if self.settings.solver or not request.polished or favours_walking(problem):
+            return None
+        return self.continuation.carried(problem, briefly=True)
+
     def _solved(self, problem: Problem, request: Request) -> Reply:
-        triangular = Triangular(problem)
-        reply = self.compiled.solve(triangular.problem, request)
-        return reply if reply.point is None else replace(reply, point=triangular.restored(reply.point))
+        rotates = self.settings.reduce and self._triangular.accepts(problem)
+        reply = self.compiled.solve(
+            self._triangular.apply(problem) if rotates else problem, replace(request, warm=self._warm)
+        )
+        self._warm = reply.status == cp.OPTIMAL
+        return replace(reply, point=self._triangular.invert(reply.point)) if rotates and reply.point else reply

@@ -1,82 +1,43 @@
 """Call a CVXPY solver, on a problem that is compiled once for each shape."""
 
-import warnings
-from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
 from ..arrays import largest, power_of_two
-from ..functions import GroupNorm
 from ..modelling.builder import Numbers, SolverProblem
-from .problem import Block, Point, Problem
+from .dialects import DEFAULT, Request, installed_solvers, options_for, raise_if_interrupted, reported_gap
+from .problem import Point, Problem
 
-KEPT_PROBLEMS = 6
-
-
-@cache
-def installed_solvers() -> tuple[str, ...]:
-    return tuple(cp.installed_solvers())
-
-
-def known_solver(name: Any) -> str:
-    if not isinstance(name, str):
-        raise TypeError(f"solver must be a name such as 'CLARABEL', not {name!r}")
-    if name.upper() not in ("CLARABEL", "SCS") and name.upper() not in installed_solvers():
-        raise ValueError(f"solver {name!r} is unknown or not installed; use one of {', '.join(installed_solvers())}")
-    return name.upper()
-
-
-def accepts(problem: Any, solver: str) -> bool:
-    """Whether the solver can take this cvxpy.Problem's cones."""
-    try:
-        problem.get_problem_data(solver, solver_opts={})
-    except cp.SolverError:
-        return False
-    return True
-
-
-def _is_well_behaved(block: Block) -> bool:
-    return not (block.function.epigraph_rows or block.fits_data and isinstance(block.function, GroupNorm))
-
-
-def _our_options(problem: Problem, request: "Request") -> dict[str, Any]:
-    rough = request.polished and not request.precise  # the solver need only find the faces
-    if request.solver == "CLARABEL":
-        tolerance = 1e-7 if rough else 1e-10 if request.precise else 1e-9
-        # Refining each linear solve is slow, and only bounds and a 2-norm loss need it to get that far.
-        refine = not (rough and all(map(_is_well_behaved, problem.blocks)))
-        options: dict[str, Any] = {"direct_solve_method": "qdldl", "iterative_refinement_enable": refine}
-        names = ("tol_gap_abs", "tol_gap_rel", "tol_feas")
-        if request.precise and not problem.is_exact:  # so that "inaccurate" still promises something of use
-            options |= {f"reduced_{name}": 1e-7 for name in names}
-        return options | dict.fromkeys(names, tolerance)
-    if request.solver == "SCS":
-        tolerance = 1e-4 if rough else 1e-9
-        options = {"linear_solver": "qdldl", "max_iters": 20_000 if request.polished else 100_000}
-        return options | {"eps_abs": tolerance, "eps_rel": tolerance}
-    return {}
-
-
-@dataclass(frozen=True, slots=True)
-class Request:
-    """Which solver to call, and how."""
-
-    solver: str
-    options: Mapping[str, Any]
-    polished: bool  # the polish comes next
-    precise: bool = False  # an earlier attempt fell short
-    warm: bool = False  # the last solve was the previous point of this sweep
+KEPT_PROBLEMS = 6  # compiled ones: a few working sets under one or two solvers
+FAINT_OFFSET = 1e-2  # in the data's units; a smaller constraint is also tested in its own
+_COMPILING = ("canon_backend", "ignore_dpp", "enforce_dpp")  # the options of `solve` that are not the solver's
 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
     status: str
     point: Point | None
-    doubt: float = np.inf  # how far from optimal the solver's own account leaves the objective
+    gap: float | None = None  # what the solver measured, for the terms whose gap we cannot compute
+    iterations: int = 0
+
+
+def compiled_data(built: SolverProblem, solver: str, options: dict[str, Any]) -> tuple[Any, Any, Any]:
+    """CVXPY's problem data, chain and inverse data. The options for compiling are taken out of `options`."""
+    # This backend keeps Parameters symbolic; it compiles twice as fast and needs no table of them.
+    compiling = {"canon_backend": "DIFFENGINE"} if built.is_dpp else {"ignore_dpp": True}
+    compiling |= {name: options.pop(name) for name in _COMPILING if name in options}
+    return built.problem.get_problem_data(solver, solver_opts=options, **compiling)
+
+
+def _accepts(built: SolverProblem, solver: str) -> bool:
+    try:
+        compiled_data(built, solver, {})
+    except cp.SolverError:
+        return False
+    return True
 
 
 class Compiled:
@@ -85,59 +46,52 @@ class Compiled:
     def __init__(self) -> None:
         self._problems: dict[Any, SolverProblem] = {}
 
-    def solve(self, problem: Problem, request: Request) -> Reply:
+    def _built(self, problem: Problem, solver: str) -> SolverProblem:
         numbers = Numbers(problem.blocks)
-        key = request.solver, numbers.signature
+        key = solver, numbers.signature
         built = self._problems.pop(key, None) or SolverProblem(numbers)
         self._problems = dict(list(self._problems.items())[1 - KEPT_PROBLEMS :]) | {key: built}
         built.assign(numbers)
-        options = _our_options(problem, request)
-        if "eps" in request.options:  # SCS's older spelling of both tolerances
-            options = {name: value for name, value in options.items() if not name.startswith("eps_")}
+        return built
+
+    def solve(self, problem: Problem, request: Request) -> Reply:
+        """In CVXPY's three steps, since `Problem.solve` would warn of an accuracy that we judge ourselves."""
+        built, options, solver = self._built(problem, request.solver), options_for(problem, request), request.solver
+        # A warm Clarabel reuses no iterates, only the last call's options and scaling.
+        warm, verbose = options.pop("warm_start", request.warm and solver != DEFAULT), options.pop("verbose", False)
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # we judge the accuracy ourselves
-                # A warm Clarabel reuses no iterates, only the last call's options and scaling.
-                warm = request.warm and request.solver != "CLARABEL"
-                # This backend keeps Parameters symbolic; it compiles twice as fast and needs no table of them.
-                compiling = {"canon_backend": "DIFFENGINE"} if problem.is_exact else {"ignore_dpp": True}
-                options = compiling | {"warm_start": warm} | options | dict(request.options)
-                built.problem.solve(solver=request.solver, **options)
+            data, chain, inverse = compiled_data(built, solver, options)
         except cp.SolverError:
-            if accepts(built.problem, request.solver):
-                return Reply(cp.SOLVER_ERROR, None)
-            suitable = ", ".join(solver for solver in installed_solvers() if accepts(built.problem, solver))
-            raise ValueError(
-                f"solver {request.solver!r} cannot solve this kind of problem; use one of {suitable}"
-            ) from None
-        status = built.problem.status
-        if status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE, cp.USER_LIMIT) or built.x.value is None:
-            return Reply(status, None)
-        multipliers = built.multipliers(problem.blocks)
-        if not all(np.isfinite(vector).all() for vector in (built.x.value, *multipliers)):
+            suitable = ", ".join(other for other in installed_solvers() if _accepts(built, other))
+            raise ValueError(f"solver {solver!r} cannot solve this kind of problem; use one of {suitable}") from None
+        try:
+            raw = chain.solve_via_data(built.problem, data, warm, verbose, options)
+        except (cp.SolverError, TypeError, ValueError, AttributeError) as error:
+            if request.options:
+                raise ValueError(f"{solver} refused solver_options={dict(request.options)}: {error}") from error
+            if not isinstance(error, cp.SolverError):
+                raise
             return Reply(cp.SOLVER_ERROR, None)
-        doubt = np.inf
-        if not problem.is_exact:
-            with np.errstate(all="ignore"):
-                doubt = _promised_gap(status, options) + built.objective_mismatch()
-        return Reply(status, problem.point(np.array(built.x.value), multipliers), doubt)
-
-
-def _promised_gap(status: str, options: Mapping[str, Any]) -> float:
-    def loosest(*prefixes: str, default: float) -> float:
-        return max((value for name, value in options.items() if name.startswith(prefixes)), default=default)
-
-    if status == cp.OPTIMAL:
-        return loosest("tol_gap", "eps", default=1e-6)
-    return loosest("reduced_tol_gap", default=np.inf) if status == cp.OPTIMAL_INACCURATE else np.inf
+        raise_if_interrupted(solver, raw)
+        solution = chain.invert(raw, inverse)
+        status, iterations = solution.status, solution.attr.get("num_iters") or 0
+        if status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE, cp.USER_LIMIT) or not solution.primal_vars:
+            return Reply(status, None, None, iterations)
+        with np.errstate(all="ignore"):
+            x, multipliers = built.unpacked(solution, problem.blocks)
+            if not all(np.isfinite(vector).all() for vector in (x, *multipliers)):
+                return Reply(cp.SOLVER_ERROR, None, None, iterations)
+            gap = None if problem.is_exact else reported_gap(request, raw)
+            gap = gap and gap + built.objective_mismatch(solution)
+        return Reply(status, problem.point(x, multipliers), gap, iterations)
 
 
 def is_infeasible(problem: Problem) -> bool:
     """Whether the constraints alone are found to conflict, in the data's units or in those of their own offsets."""
     blocks = [block for block in problem.blocks if block.function.is_constraint]
-    units = {1.0} | {float(power_of_two(size)) for block in blocks if 0 < (size := largest(block.c)) < 1e-2}
+    units = {1.0} | {float(power_of_two(size)) for block in blocks if 0 < (size := largest(block.c)) < FAINT_OFFSET}
     for unit in units if blocks else ():
         alone = problem.with_blocks([block.in_units(unit, 1.0) for block in blocks])
-        if "infeasible" in Compiled().solve(alone, Request("CLARABEL", {}, False)).status:
+        if "infeasible" in Compiled().solve(alone, Request(DEFAULT, {}, False)).status:
             return True
     return False

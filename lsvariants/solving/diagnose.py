@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..arrays import EPS
 from ..errors import InfeasibleError, SolveError
 from ..modelling.formulation import Formulation
 from ..terms.bounds import Bound
@@ -9,7 +10,7 @@ from ..terms.constraints import Constraint
 from ..terms.pieces import Values, evaluate
 from .conic import is_infeasible
 from .engine import Engine, Run, Settings
-from .linalg.maps import Dense
+from .linalg.kkt import REGULARISATION
 from .problem import Problem
 
 
@@ -59,7 +60,7 @@ def infeasibility(formulation: Formulation, problem: Problem, values: Values) ->
 def is_singular(problem: Problem) -> bool:
     """Whether a dense data matrix has directions that are neither clearly present nor clearly absent."""
     D = problem.blocks[0].D
-    if not (problem.blocks[0].fits_data and isinstance(D, Dense)):
+    if not (problem.blocks[0].fits_data and D.is_dense):
         return False
     values = np.linalg.svd(D.matrix, compute_uv=False)
-    return bool(((values > 1e-15 * values[0]) & (values < 1e-11 * values[0])).any())
+    return bool(((values > 4 * EPS * values[0]) & (values < REGULARISATION * values[0])).any())

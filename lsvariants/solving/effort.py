@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from ..functions import HalfSquare, HuberSum
-from .linalg.maps import Dense, Difference, Map, Selection
 from .problem import Block, Problem
 
 LARGE = 5000  # unknowns
@@ -20,15 +18,15 @@ def _is_large_and_sparse(problem: Problem) -> bool:
 def _is_a_long_line(problem: Problem) -> bool:
     """Whether a Newton step is only a few passes over a long x."""
     loss, *others = problem.blocks
-    if problem.size <= LARGE or not (isinstance(loss.D, Selection) and isinstance(loss.function, HalfSquare)):
+    if problem.size <= LARGE or not (loss.D.is_selection and loss.function.is_quadratic):
         return False
-    linking = [block for block in others if isinstance(block.D, Difference)]
+    linking = [block for block in others if block.D.is_difference]
     for block in others:
         D = block.D
-        if not (block.function.is_row_by_row and isinstance(D, Selection | Difference)):
+        if not (block.function.is_row_by_row and (D.is_selection or D.is_difference)):
             return False
         if linking and block.has_offset:  # a run cannot be held at two levels
-            if not (isinstance(D, Selection) and D.is_one_to_one):
+            if not D.is_one_to_one:
                 return False
             if np.ptp(block.c / D.values * problem.x_units[D.columns]):
                 return False
@@ -38,12 +36,14 @@ def _is_a_long_line(problem: Problem) -> bool:
 def _is_heavy(block: Block) -> bool:
     """Whether the solver would factorise a large dense matrix at every iteration, without the BLAS."""
     D = block.D
-    return min(D.shape) >= HEAVY_SIDE and (isinstance(D, Dense) or type(D) is Map and D.is_scattered)
+    return min(D.shape) >= HEAVY_SIDE and (D.is_dense or not D.is_stencil and D.is_scattered)
 
 
 def _is_curved_loss(block: Block) -> bool:
     """Without one, a walk from x = 0 moves one vertex at a time."""
-    return block.fits_data and (block.function.rotation_invariant or isinstance(block.function, HuberSum))
+    return block.fits_data and not (
+        block.function.is_polyhedral or block.function.epigraph_rows and not block.function.rotation_invariant
+    )
 
 
 def favours_walking(problem: Problem) -> bool:

@@ -5,17 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import EPS, Array, Weight, norm, power_of_two
+from ..arrays import EPS, Array, Weight, at, norm, power_of_two
 from ..functions import Function
-from .linalg.maps import Dense, Map
+from .linalg.maps import Map
 
-PRIMAL_ROUNDING = 6 * EPS  # of Dx − c, relative to the size of what is summed
-DUAL_ROUNDING = 40 * EPS  # of Σ Dᵀu, likewise
+# A sum of k terms errs by at most k·EPS/2 of their magnitudes, and typically by √k·EPS/2 of their 2-norm.
+PRIMAL_ROUNDING = 6 * EPS  # of Dx − c: that sum, the rounding of x, and that of the solve which gave x
+DUAL_ROUNDING = 40 * EPS  # of Σ Dᵀu, whose sums run over all the rows, and whose u is itself computed from Dx − c
+LARGEST_X = 1e12  # past it, the rounding of Dx would excuse any residual
 
 
 @dataclass(slots=True, eq=False)
 class Block:
-    """weight · function(D x − c)."""
+    """weight · function(D x − c). In the user's units its argument is `z_unit`∘z."""
 
     function: Function
     D: Map
@@ -24,23 +26,37 @@ class Block:
     fits_data: bool = False
     has_offset: bool = True  # False promises c = 0 for every value of the parameters
     rotated: bool = False  # D is an R factor, whose rounding errors are spread over all rows
+    excess: Array | None = None  # what was clipped from the outliers of c
+    z_unit: Weight = 1.0
+
+    @property
+    def body(self) -> int:
+        """The number of rows before the epigraph variables."""
+        return len(self.c) - self.function.epigraph_rows
 
     def z(self, x: Array) -> Array:
         return self.D.dot(x) - self.c if self.has_offset else self.D.dot(x)
 
     def row_sizes(self, x: Array) -> Array:
         """The size of the numbers that are summed in each row of z."""
-        if self.fits_data and isinstance(self.D, Dense):
-            # No x that means anything is larger; past it, rounding would excuse any residual.
-            size = min(norm(x), 1e12)
+        if self.fits_data and self.D.is_dense:
+            size = min(norm(x), LARGEST_X)
             return (size if self.rotated else self.D.row_norms * size) + np.abs(self.c)
         sizes = self.D.magnitudes.dot(np.abs(x))
         return sizes + np.abs(self.c) if self.has_offset else sizes
 
+    def part(self, rows: Array, D: Map) -> "Block":
+        """These rows, whose matrix is D."""
+        weight, z_unit = at(self.weight, rows[: len(rows) - self.function.epigraph_rows]), at(self.z_unit, rows)
+        function, excess = self.function.on_rows(rows), None if self.excess is None else self.excess[rows]
+        return replace(self, function=function, D=D, c=self.c[rows], weight=weight, excess=excess, z_unit=z_unit)
+
     def in_units(self, unit: Weight, value_unit: float) -> "Block":
         """The block of z/unit and value/value_unit. The caller sees to D."""
         function, weight = self.function.rescaled(self.weight, unit, value_unit)
-        return Block(function, self.D, self.c / unit, weight, self.fits_data, self.has_offset, self.rotated)
+        excess = None if self.excess is None else self.excess / unit
+        flags = self.fits_data, self.has_offset, self.rotated
+        return Block(function, self.D, self.c / unit, weight, *flags, excess, self.z_unit * unit)
 
 
 def row_units(function: Function, D: Map) -> Any:
@@ -63,7 +79,7 @@ class Point:
 
 @dataclass(slots=True)
 class Step:
-    """Where pins overlap, their multipliers also decide which rows of a block are `pinned` and `freed` afterwards."""
+    """Where active rows overlap, their multipliers also decide which are `active` and `dropped` afterwards."""
 
     x: Array  # where the full step ends
     dz: list[Array]
@@ -74,15 +90,11 @@ class Step:
 
 @dataclass(slots=True, eq=False)
 class Problem:
-    """In the user's units x is `x_units`∘x, and the objective is `value_unit` times this one.
-
-    Centring a column leaves the rounding errors of its offset behind, which makes them `blur` times larger.
-    """
+    """In the user's units x is `x_units`∘x, and the objective is `value_unit` times this one."""
 
     blocks: list[Block]
     x_units: Array
     value_unit: float
-    amplification: Weight = 1.0
 
     @property
     def size(self) -> int:
@@ -93,28 +105,43 @@ class Problem:
         return all(block.function.is_exact for block in self.blocks)
 
     @property
+    def is_nonnegative(self) -> bool:
+        return all(block.function.is_nonnegative for block in self.blocks)
+
+    @property
     def entries(self) -> int:
         return sum(block.D.entries for block in self.blocks)
+
+    @property
+    def data_rows(self) -> int:
+        return sum(len(block.c) for block in self.blocks if block.fits_data)
 
     def point(self, x: Array, u: list[Array] | None = None) -> Point:
         return Point(x, [block.z(x) for block in self.blocks], u or [np.zeros(len(b.c)) for b in self.blocks])
 
+    def origin(self) -> Point:
+        return self.point(np.zeros(self.size))
+
     def stationarity(self, u: list[Array]) -> Array:
-        """Σ Dᵀu, which is zero at a solution."""
+        """The stationarity residual Σ Dᵀu, which is zero at a solution."""
         gradients = [block.D.adjoint(multiplier) for block, multiplier in zip(self.blocks, u, strict=True)]
         return sum(gradients[1:], gradients[0])
 
     def loss_gradient_size(self, u: list[Array]) -> float:
-        """The size of the loss's gradient, against which all forces are measured."""
+        """What the stationarity residual is measured against."""
         return sum(norm(multiplier) for block, multiplier in zip(self.blocks, u, strict=True) if block.fits_data)
 
     def stationarity_sizes(self, u: list[Array]) -> Array:
         """The size of the numbers that are summed in each entry of Σ Dᵀu."""
-        sizes = self.loss_gradient_size(u) * self.amplification * np.ones(self.size)
+        sizes = np.full(self.size, self.loss_gradient_size(u), dtype=float)
         for block, multiplier in zip(self.blocks, u, strict=True):
             if not block.fits_data:
                 sizes += block.D.magnitudes.adjoint(np.abs(multiplier))
         return sizes
+
+    def has_maps_of(self, other: "Problem") -> bool:
+        """Whether the columns are scaled alike."""
+        return self.blocks[0].D is other.blocks[0].D
 
     def with_blocks(self, blocks: list[Block]) -> "Problem":
         return replace(self, blocks=blocks)

@@ -25,15 +25,11 @@ def solutions(scaling: Scaling, outcomes: Sequence[Outcome]) -> list[Solution]:
     if not outcomes:
         return []
     data, n = scaling.formulation.data, scaling.formulation.data.n
-    long = np.array([outcome.point.x * outcome.problem.x_units for outcome in outcomes]) + 0.0
-    X, intercepts = long[:, :n], np.zeros(len(outcomes))
+    long = np.array([scaling.invert(outcome.problem, outcome.point.x, outcome.values) for outcome in outcomes])
+    X, intercepts = long[:, :n], long[:, n] if data.intercept else np.zeros(len(outcomes))
     for term in scaling.formulation.terms.values():
         if isinstance(term, Exclusion):  # exactly, even in a point that is not polished
             X[:, term.zero_columns(data)] = 0.0
-    if data.intercept:
-        intercepts = (
-            long[:, n] + [scaling.y_shift(outcome.values["y"]) for outcome in outcomes] - X @ scaling.column_shift
-        )
     residuals = X @ data.A.T
     found = []
     for outcome, x, intercept, residual in zip(outcomes, X, intercepts.tolist(), residuals, strict=True):
@@ -83,11 +79,11 @@ def _duals(scaling: Scaling, outcome: Outcome, residual: Array) -> tuple[dict[st
             duals[label] = multiplier = _bound_multiplier(scaling, outcome, members)
             strength = term.equivalent_strength(multiplier, evaluate(term.level, outcome.values))
         elif group and all(isinstance(piece.function, Epigraph) and piece.fits_data for piece in group):
-            duals[label] = np.array([-_multiplier(scaling, outcome, k)[-1] for k in members])
+            duals[label] = np.array([-_multiplier(outcome, k)[-1] for k in members])
         elif len(group) == 1 and group[0].fits_data:
             duals[label] = _loss_gradient(scaling, outcome, members[0], residual)
         elif len(group) == 1 and term is not None and term.has_rows() and group[0].function.is_exact:
-            duals[label] = term.row_dual(group[0], _multiplier(scaling, outcome, members[0]))
+            duals[label] = term.row_dual(group[0], _multiplier(outcome, members[0]))
         else:
             problem, n = outcome.problem, scaling.formulation.data.n
             stationarity = sum(
@@ -101,15 +97,15 @@ def _duals(scaling: Scaling, outcome: Outcome, residual: Array) -> tuple[dict[st
     return duals, strength
 
 
-def _multiplier(scaling: Scaling, outcome: Outcome, k: int) -> Array:
-    return outcome.point.u[k] * (outcome.problem.value_unit / scaling.z_units(outcome.problem, k))
+def _multiplier(outcome: Outcome, k: int) -> Array:
+    return outcome.point.u[k] * (outcome.problem.value_unit / outcome.problem.blocks[k].z_unit)
 
 
 def _bound_multiplier(scaling: Scaling, outcome: Outcome, members: range) -> float:
     piece = scaling.pieces[members[-1]]
     if not isinstance(piece.function, Epigraph):  # an ∞-norm ball, written as a box
-        return float(sum(_multiplier(scaling, outcome, k).sum() for k in members))
-    u = _multiplier(scaling, outcome, members[-1])
+        return float(sum(_multiplier(outcome, k).sum() for k in members))
+    u = _multiplier(outcome, members[-1])
     if isinstance(outcome.problem.blocks[members[-1]].function, Epigraph):
         return max(-float(u[-1]), 0.0)
     return piece.function.inner.dual_norm(u[:-1], evaluate(piece.weight, outcome.values))
@@ -117,18 +113,18 @@ def _bound_multiplier(scaling: Scaling, outcome: Outcome, members: range) -> flo
 
 def _loss_gradient(scaling: Scaling, outcome: Outcome, k: int, residual: Array) -> Any:
     """The subgradient of the loss with respect to the residual."""
-    affine, data, u = scaling.pieces[k].argument, scaling.formulation.data, _multiplier(scaling, outcome, k)
-    weights, compression = 1.0 if affine.row_weights is None else affine.row_weights, scaling.compressions[k]
-    if compression is None:
+    affine, data, u = scaling.pieces[k].argument, scaling.formulation.data, _multiplier(outcome, k)
+    weights, rotation = 1.0 if affine.row_weights is None else affine.row_weights, scaling.assembly.rotations[k]
+    if rotation is None:
         return (weights * u[: affine.rows]).reshape(-1, data.m).sum(axis=0)
-    z = outcome.point.z[k] * scaling.z_units(outcome.problem, k)
+    z = outcome.point.z[k] * outcome.problem.blocks[k].z_unit
     if z.any() and affine.parts["x"] is not data.A:
         x = outcome.point.x[: data.n] * outcome.problem.x_units[: data.n]
         residual = residual + affine.parts["x"] @ x - data.A @ x
     if z.any():
         # u is a multiple of z before and after the rotation. Made on demand, it costs no memory.
         return partial(_multiple, norm(u) / norm(z), data.sample_weight, residual)
-    return weights * compression.unrotated(u)
+    return weights * scaling.assembly.unrotated(k, u, outcome.values)
 
 
 def _multiple(factor: float, weights: Array | None, residual: Array) -> Array:

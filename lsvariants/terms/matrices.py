@@ -7,9 +7,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
+from .. import entries
 from ..arrays import EPS, Array, Matrix
 from ..data import Data
-from ..labels import as_pandas, is_labelled, label_order, row_labels
+from ..labels import is_labelled, label_order, row_labels
 from .pieces import selection
 
 LARGEST_EIGENPROBLEM = 200  # for a sparse matrix; a larger one gets a sparse factor
@@ -54,10 +55,7 @@ def column_positions(members: Any, name: str, data: Data) -> Array:
 
 
 def rounding_of(value: Any) -> float:
-    """The relative precision in which the caller stored a matrix."""
-    value = as_pandas(value, "P")
-    stored: Any = value.dtypes if is_labelled(value) else getattr(value, "dtype", float)
-    return max([EPS] + [float(np.finfo(dtype).eps) for dtype in np.ravel(stored) if dtype in (np.float32, np.float16)])
+    return float(np.max(entries.rounding_of(value)))
 
 
 def square_matrix(value: Any, name: str, data: Data) -> Matrix:

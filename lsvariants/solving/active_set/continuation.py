@@ -1,4 +1,4 @@
-"""Carry the last solution to the next values of the parameters, by the polish alone."""
+"""Carry the last solution to the next values of the parameters, by the active-set method alone."""
 
 import numpy as np
 
@@ -7,10 +7,15 @@ from ...terms.pieces import Values
 from ..effort import BOLD_STEPS, favours_walking, walking_budget
 from ..outcome import Outcome
 from ..problem import Point, Problem
-from .polish import Polished, polish
+from .pivoting import PivotRule
+from .polish import Pivoted, polish
+
+LONGEST_REST = 7  # points, so that a method which always fails is tried on one in eight
+GOOD_PREDICTION = 6  # steps, within which a predicted start must settle to count as a help
+FURTHEST_PREDICTION = 2  # times the last move
 
 
-class _Backoff:
+class Backoff:
     """Rest a method that keeps failing, for longer each time, so that its failures cost little."""
 
     def __init__(self) -> None:
@@ -22,53 +27,86 @@ class _Backoff:
 
     def record(self, worked: bool) -> None:
         self._failures = 0 if worked else self._failures + 1
-        self._rest = min(2**self._failures // 2 - 1, 7)
+        self._rest = min(2**self._failures // 2 - 1, LONGEST_REST)
 
 
 class Continuation:
-    def __init__(self) -> None:
-        self._carrying, self._bold, self._guessing = _Backoff(), _Backoff(), _Backoff()
-        self._was_bold = False  # a line through the last points is no guide where they needed the steady gait
+    """A predictor, the line through the last two solutions, and the active-set method as its corrector."""
 
-    def carried(
-        self, problem: Problem, values: Values, history: list[Outcome], briefly: bool = False
-    ) -> Polished | None:
-        """The solution, from the last ones in `history` or from x = 0; None if a conic solve would be cheaper."""
+    def __init__(self) -> None:
+        self.history: list[Outcome] = []
+        self._values: Values = {}
+        self._carrying, self._block_pivoting, self._predicting = Backoff(), Backoff(), Backoff()
+        self._was_smooth = False  # the line is no guide where the last point needed the homotopy
+
+    def aim_at(self, values: Values) -> None:
+        self._values = values
+
+    def record(self, outcome: Outcome) -> None:
+        self.history = [*self.history[-1:], outcome]
+
+    def carried(self, problem: Problem, briefly: bool = False) -> Outcome | None:
+        """The solution, from the last ones or from x = 0; None if a conic solve would be cheaper."""
         if not self._carrying.is_due():
             return None
-        budget, result = walking_budget(problem, is_cold=not history, briefly=briefly), None
-        bold = self._bold.is_due()
-        if (
-            bold
-            and self._was_bold
-            and self._guessing.is_due()
-            and (guess := _extrapolated(values, history)) is not None
-        ):
-            result = polish(problem, guess, min(budget, BOLD_STEPS) // 2, gaits=(False,))
-            self._guessing.record(result is not None and result.settled and result.steps <= 6)
-        if result is None or not result.settled:
-            start = reweighted(history[-1], problem) if history else problem.point(np.zeros(problem.size))
-            gaits: tuple[bool, ...] = (False, True) if bold else (True,)
-            if not history and (briefly or favours_walking(problem)):  # too far to go one crossing at a time
-                gaits = (False,)
-            result = polish(problem, start, budget, gaits=gaits)
-        settled = result is not None and result.settled
-        self._was_bold = result is not None and result.settled and not result.steady
-        if bold:
-            self._bold.record(self._was_bold)
-        self._carrying.record(settled)
-        return result if settled else None
+        budget = walking_budget(problem, is_cold=not self.history, briefly=briefly)
+        rules = tuple(PivotRule) if self._block_pivoting.is_due() else (PivotRule.HOMOTOPY,)
+        if not self.history and (briefly or favours_walking(problem)):  # too far to go one crossing at a time
+            rules = (PivotRule.BLOCK,)
+        result = self._from_prediction(problem, budget) if PivotRule.BLOCK in rules else None
+        result = result or _settled(polish(problem, self.last_point(problem) or problem.origin(), budget, None, rules))
+        self._was_smooth = result is not None and result.rule is PivotRule.BLOCK
+        if PivotRule.BLOCK in rules:
+            self._block_pivoting.record(self._was_smooth)
+        self._carrying.record(result is not None)
+        return result
+
+    def _from_prediction(self, problem: Problem, budget: int) -> Pivoted | None:
+        if not (self._was_smooth and self._predicting.is_due()) or (start := self._predicted(problem)) is None:
+            return None
+        result = _settled(polish(problem, start, min(budget, BOLD_STEPS) // 2, None, (PivotRule.BLOCK,)))
+        self._predicting.record(result is not None and result.steps <= GOOD_PREDICTION)
+        return result
+
+    def _predicted(self, problem: Problem) -> Point | None:
+        """The line through the last two points, where one number has moved evenly. It foresees most changes of face."""
+        # On that line an entry can overtake the ties of an ∞-norm, which would dissolve them all.
+        if len(self.history) < 2 or any(block.function.uses_few_rows for block in problem.blocks):
+            return None
+        before, last = self.history
+        moved = moved_names(last.values, self._values)
+        if len(moved) != 1 or moved != moved_names(before.values, last.values):
+            return None
+        new, old, older = (each[moved[0]] for each in (self._values, last.values, before.values))
+        if not all(isinstance(value, float) for value in (new, old, older)):
+            return None
+        same_units = before.problem.x_units[0] == last.problem.x_units[0] and before.problem.has_maps_of(problem)
+        if abs(t := (new - old) / (old - older)) >= FURTHEST_PREDICTION or not same_units:
+            return None
+        a, b = before.point, last.point
+        z, u = ([q + t * (q - p) for p, q in zip(*pair, strict=True)] for pair in ((a.z, b.z), (a.u, b.u)))
+        return Point(b.x + t * (b.x - a.x), z, u)
+
+    def last_point(self, problem: Problem) -> Point | None:
+        """The last point on the same faces of this problem: each multiplier is scaled as its weight was."""
+        if not self.history:
+            return None
+        last = self.history[-1]
+        rescaled = not last.problem.has_maps_of(problem)
+        point = Point(last.point.x * last.problem.x_units / problem.x_units if rescaled else last.point.x, [], [])
+        for old, new, z, u in zip(last.problem.blocks, problem.blocks, last.point.z, last.point.u, strict=True):
+            if rescaled:
+                z, u = z * (ratio := old.z_unit / new.z_unit), u * ratio ** (new.function.degree - 1.0)
+            if new.weight is not old.weight:
+                u = u.copy()
+                u[: new.body] *= new.weight / (old.weight + (old.weight == 0))
+            point.z.append(z)
+            point.u.append(u)
+        return point
 
 
-def reweighted(last: Outcome, problem: Problem) -> Point:
-    """The last point with each multiplier scaled as its weight was, so that it lies on the same faces."""
-    multipliers = []
-    for old, new, u in zip(last.problem.blocks, problem.blocks, last.point.u, strict=True):
-        if new.weight is not old.weight:
-            u = u.copy()
-            u[: len(u) - new.function.epigraph_rows] *= new.weight / (old.weight + (old.weight == 0))
-        multipliers.append(u)
-    return Point(last.point.x, last.point.z, multipliers)
+def _settled(result: Pivoted | None) -> Pivoted | None:
+    return result if result is not None and result.polished else None
 
 
 def moved_names(old: Values, new: Values) -> list[str]:
@@ -76,22 +114,3 @@ def moved_names(old: Values, new: Values) -> list[str]:
         return a != b if isinstance(a, float) and isinstance(b, float) else not np.array_equal(a, b)
 
     return [name for name, value in new.items() if value is not old[name] and differ(old[name], value)]
-
-
-def _extrapolated(values: Values, history: list[Outcome]) -> Point | None:
-    """The line through the last two points, where one number has moved evenly. It foresees most changes of face."""
-    # On that line an entry can overtake the ties of an ∞-norm, which would dissolve them all.
-    if len(history) < 2 or any(block.function.uses_few_rows for block in history[-1].problem.blocks):
-        return None
-    before, last = history[-2:]
-    moved = moved_names(last.values, values)
-    if len(moved) != 1 or moved != moved_names(before.values, last.values):
-        return None
-    new, old, older = (each[moved[0]] for each in (values, last.values, before.values))
-    if not all(isinstance(value, float) for value in (new, old, older)):
-        return None
-    if not -2 < (t := (new - old) / (old - older)) < 2 or before.problem.x_units[0] != last.problem.x_units[0]:
-        return None
-    a, b = before.point, last.point
-    z, u = ([q + t * (q - p) for p, q in zip(*pair, strict=True)] for pair in ((a.z, b.z), (a.u, b.u)))
-    return Point(b.x + t * (b.x - a.x), z, u)

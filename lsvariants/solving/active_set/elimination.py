@@ -1,35 +1,41 @@
-"""The pins that need no equation, because they just remove an unknown."""
+"""The active equalities that need no row in the linear system, because they just remove an unknown."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
 
 import numpy as np
 
 from ...arrays import Array
 from ...functions import Face
 from ..linalg.basis import BandedBasis, Basis
-from ..linalg.maps import Selection, Stencil
 from ..problem import Problem, Step
 from .equations import Equalities, equations_of
 
 
-class Elimination(Protocol):
-    basis: Basis  # the directions in which the eliminated pins let x move
+class Elimination(ABC):
+    basis: Basis  # the directions in which the eliminated equalities let x move
     equalities: list[Equalities]  # the others
 
+    def eliminate_chains(self) -> None:
+        """Eliminate the equalities on neighbouring entries too, which pays where the system is dense."""
+        return None
+
+    @abstractmethod
     def placed(self, x: Array, faces: list[Face]) -> Array:
-        """A copy of x that meets the eliminated pins."""
+        """A copy of x that meets the eliminated equalities."""
 
-    def balance(self, step: Step, faces: list[Face], noise: float, room: int) -> None:
-        """Let the eliminated pins take up the force that the step leaves. It is the one product with all of A."""
+    @abstractmethod
+    def complete(self, step: Step, faces: list[Face], noise: float, room: int) -> None:
+        """Let the eliminated equalities take up the step's stationarity residual, by the one product with all of A."""
 
 
-class FixedVariables:
-    """Each entry is held by the first pin on it. On request, chains of pins on neighbouring entries go too."""
+class FixedVariables(Elimination):
+    """Each entry is fixed by the first equality on it alone."""
 
     def __init__(self, problem: Problem, faces: list[Face], x: Array) -> None:
-        self.problem, self.fixed = problem, np.zeros(problem.size, dtype=bool)
+        self.problem, self.faces, self.fixed = problem, faces, np.zeros(problem.size, dtype=bool)
         self.fixings: list[tuple[int, Array, Array, Array]] = []
         self.chains: list[tuple[Equalities, Array]] = []
+        self._banded: BandedBasis | None = None
         equalities = [
             self._without_fixings(equality)
             for k, face in enumerate(faces)
@@ -42,7 +48,7 @@ class FixedVariables:
 
     def _without_fixings(self, equality: Equalities) -> Equalities:
         D, rows, fixed = equality.D, equality.rows, self.fixed
-        if type(equality) is not Equalities or not isinstance(D, Selection):
+        if type(equality) is not Equalities or not D.is_selection:
             return equality
         columns, values, others = rows if D.is_diagonal else D.columns[rows], D.values[rows], rows[:0]
         if self.fixings or D.repeats or not values.all():
@@ -58,17 +64,12 @@ class FixedVariables:
         x = x.copy()
         for k, rows, columns, values in self.fixings:
             block = self.problem.blocks[k]
-            x[columns] = block.c[rows] / values + 0.0 if block.has_offset else 0.0
+            x[columns] = (self.faces[k].z[rows] + block.c[rows]) / values + 0.0
         return x
 
     def _without_idle(self, equality: Equalities, x: Array) -> Equalities:
-        """Drop the pins that the held entries already meet. Their multipliers stay as they are."""
-        if (
-            not len(equality)
-            or type(equality) is not Equalities
-            or not isinstance(equality.D, Stencil)
-            or not self.fixings
-        ):
+        """Drop the equalities that the fixed entries already meet. Their multipliers stay as they are."""
+        if not len(equality) or type(equality) is not Equalities or not equality.D.is_stencil or not self.fixings:
             return equality
         columns, values = (array[equality.rows] for array in equality.D.table)
         idle = (self.fixed[columns] | (values == 0)).all(axis=1)
@@ -100,23 +101,23 @@ class FixedVariables:
             values = np.vstack([_widened(values, width, 0.0) for _, values in tables])
             basis = BandedBasis(self.fixed, np.concatenate([pivots for _, pivots in chains]), columns, values)
             if basis.is_valid:
-                self.basis, self.equalities, self.chains = basis, remaining, chains
+                self.basis, self._banded, self.equalities, self.chains = basis, basis, remaining, chains
 
     def placed(self, x: Array, faces: list[Face]) -> Array:
         x = self._fixed_point(x)
-        if isinstance(self.basis, BandedBasis):
+        if self._banded:
             miss = np.zeros(len(x))
             for equality, pivots in self.chains:
                 miss[pivots] = equality.of(self.problem.blocks[equality.block].z(x) - faces[equality.block].z)
-            x -= self.basis.solve(miss)
+            x -= self._banded.solve(miss)
         return x
 
-    def balance(self, step: Step, faces: list[Face], noise: float, room: int) -> None:
+    def complete(self, step: Step, faces: list[Face], noise: float, room: int) -> None:
         if not (self.fixings or self.chains):
             return
         stationarity = self.problem.stationarity([face.u + du for face, du in zip(faces, step.du, strict=True)])
-        if isinstance(self.basis, BandedBasis):
-            stationarity = self.basis.solve(stationarity, transposed=True)
+        if self._banded:
+            stationarity = self._banded.solve(stationarity, transposed=True)
             for equality, pivots in self.chains:
                 equality.spread(-stationarity[pivots], step.du[equality.block])
         for k, rows, columns, values in self.fixings:

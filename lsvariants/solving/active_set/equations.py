@@ -8,7 +8,9 @@ from scipy import sparse
 from ...arrays import Array, Matrix
 from ...functions import Face
 from ..linalg.basis import Basis
-from ..linalg.maps import Map, Stencil
+from ..linalg.maps import Map
+
+UNEVEN = 1e3  # a row this much longer than both its neighbours would make their two ties nearly one equation
 
 
 @dataclass(slots=True)
@@ -40,7 +42,7 @@ class Equalities:
 
     def table(self) -> tuple[Array, Array] | None:
         """The equations' few columns and values, if D is a stencil."""
-        return (self.D.table[0][self.rows], self.D.table[1][self.rows]) if isinstance(self.D, Stencil) else None
+        return (self.D.table[0][self.rows], self.D.table[1][self.rows]) if self.D.is_stencil else None
 
     def subset(self, keep: Array) -> "Equalities":
         return Equalities(self.block, self.D, self.rows[keep])
@@ -75,7 +77,7 @@ class Ties(Equalities):
         )
 
     def table(self) -> tuple[Array, Array] | None:
-        if not isinstance(self.D, Stencil) or self.D.table[0].shape[1] > 1:
+        if not self.D.is_selection:
             return None
         columns, values = (array[:, 0] for array in self.D.table)
         if not (columns[self.others] < columns[self.rows]).all():
@@ -115,12 +117,12 @@ class Tangent(Equalities):
 
 
 def equations_of(k: int, D: Map, face: Face) -> list[Equalities]:
-    """All the pins of block number k on this face."""
+    """All the equalities of block number k on this face."""
     rows = face.active
     equalities: list[Equalities] = []
     if face.tied is not None:
         signs, sizes = face.tied, D.row_norms[rows]
-        if sizes.max() > 1e3 * sizes.min():  # a long row between two short ones would make both its ties one equation
+        if sizes.max() > UNEVEN * sizes.min():
             order = np.argsort(sizes, kind="stable")
             rows, signs = rows[order], signs[order]
         equalities.append(Ties(k, D, rows[1:], signs[1:], rows[:-1], signs[:-1]))

@@ -1,11 +1,11 @@
-"""Share the forces on a line of entries between their holds and the links that join them.
+"""Share the gradients on a line of entries between their own active rows and the links that join them.
 
-Entry i needs the force need[i]. Its holds can give some of it, and the link to the next entry can pass some on:
+Entry i needs the gradient need[i]. Its own rows can give some of it, and the link to the next entry can pass some on:
 
     flow[i] = flow[i − 1] + need[i] − given[i].
 
-The limits `holds` and `links` have two rows: how much can be taken upwards, and how much downwards.
-The last link has no capacity. Either a flow exists, or some stretches need more than their holds and
+The limits `at_entries` and `links` have two rows: how much can be taken upwards, and how much downwards.
+The last link has no capacity. Either a flow exists, or some stretches need more than their own rows and
 the two links at their ends can take, and must move (the theorem of maximum flow and minimum cut).
 """
 
@@ -35,7 +35,7 @@ def _running_sums(terms: Array, low: Array, high: Array) -> Array:
 class Line:
     def __init__(self, need: Array, at_entries: Array, links: Array) -> None:
         self._left_over, self._low, self._high = BOTH_WAYS * need - at_entries, -links[::-1], links
-        # The least that each link must pass on, and that arrives at it, if all holds before it give their utmost.
+        # The least that each link must pass on, and that arrives at it, if all entries before it give their utmost.
         self._least = _running_sums(self._left_over, self._low, self._high)
         self._arriving = self._left_over.copy()
         self._arriving[:, 1:] += self._least[:, :-1]

@@ -1,4 +1,4 @@
-"""Newton steps from face to face, until a point certifies."""
+"""The active-set iteration: Newton steps from face to face, until a point certifies (docs/algorithm.md)."""
 
 from math import inf
 
@@ -11,140 +11,123 @@ from ..certify import Certificate, certify, vanishes
 from ..problem import PRIMAL_ROUNDING, Point, Problem, Step
 from . import pivoting
 from .newton import Fallback, NewtonSystem
+from .pivoting import PivotRule
 from .snap import snapped
 
-POLISHED = 3e-13  # the error at which we stop
+POLISHED = 3e-13  # the error at which we stop: about a thousand roundings
 NEARLY_POLISHED = 1e-9  # or this, if further steps gain nothing
+DUST = 1e-12  # relative to x: what rounding can leave of a zero after an ill-conditioned solve
+LAST_STEP = 1e-6  # relative to x; Newton's method squares it, which leaves dust
 ENDLESS = 1e5  # a step this much longer than x or u means that the face has no optimum
-SURE_STEPS = 8  # after these a bold walk may be going in circles
-MOST_RAYS = 6  # endless steps, after which a bold walk is no better than a steady one
+OVERFLOWING = 1e40  # a step whose products would soon leave the floats
+DUAL_SLACK = 8 * EPS  # of the loss's gradient: how far rounding can put a multiplier past its limit
+SURE_STEPS = 8  # after these, block pivoting may be cycling
+MOST_RAYS = 6  # endless steps, after which block pivoting is no better than the homotopy
+MOST_STALLS = {False: 3, True: 6}  # steps on one face that gain nothing, for a linear and for a nonlinear face
+STALLED = 0.75  # a step this long beside the last is no progress
+FEWEST_DROPS, MOST_GROWTH = 5, 20  # at one step, and beyond doubling the unknowns, where they may outnumber the data
+TIDYING_STEPS = 4
 
 
-class Walk:
+class ActiveSet:
     def __init__(
-        self, problem: Problem, x: Array, faces: list[Face], steady: bool, fallback: Fallback = Fallback.QUICK
+        self, problem: Problem, x: Array, faces: list[Face], rule: PivotRule, fallback: Fallback = Fallback.NONE
     ) -> None:
-        self.problem, self.x, self.faces, self.steady, self.fallback = problem, x, faces, steady, fallback
-        self.steps, self.rays, self.settled = 0, 0, False
+        self.problem, self.x, self.faces, self.rule, self.fallback = problem, x, faces, rule, fallback
+        self.steps, self.settled = 0, False
         self.best: Point | None = None
         self.certificate = Certificate(inf, "", inf)
-        self.data_rows = sum(len(block.c) for block in problem.blocks if block.fits_data)
-        self.unit_rows = [block.D.row_norms for block in problem.blocks]
+        self._system: NewtonSystem | None = None
+        self._rays, self._stalls, self._last_length = 0, 0, inf
+        self._visited: set[int] = set()
 
     def point(self) -> Point:
         return Point(self.x, [face.z for face in self.faces], [face.u for face in self.faces])
 
-    def run(self, budget: int) -> "Walk":
-        system, repeats, last_length = None, 0, inf
-        seen: set[int] = set()
-        while self.steps < budget and self.rays <= MOST_RAYS:
-            self.steps += 1
-            try:
-                system = system or NewtonSystem(self.problem, self.faces, self.x, self.steady, self.fallback)
-                step = system.step(self.x, self.faces)
-            except (np.linalg.LinAlgError, RuntimeError):  # a singular factor, or one that is not finite
-                break
+    def run(self, budget: int) -> "ActiveSet":
+        while self.steps < budget and self._rays <= MOST_RAYS and (step := self._newton_step()) is not None:
             length, scale = largest(step.x - self.x), largest(self.x)
-            if length > scale / 2 and largest(step.x) < 1e-12 * scale:  # x = 0 has no rounding to be within
-                step.x[:] = 0.0
-            if not length < 1e40:
-                break
             is_nonlinear = any(face.is_nonlinear for face in self.faces)
-            if self._advance(system, step, length, scale):
-                system, repeats, last_length = None, 0, inf
-                if not self.steady and not is_nonlinear:
-                    state = hash(tuple(np.sign(face.z).tobytes() + face.active.tobytes() for face in self.faces))
-                    if state in seen and len(seen) > 3:
-                        break
-                    seen.add(state)
-                continue
-            # The whole step stayed on the faces. Newton's method squares the error that is left.
-            final = length <= 1e-6 * scale + 1e-13 or not (is_nonlinear or system.has_equalities and not repeats)
-            if final and self._certified():
-                break
-            repeats += not is_nonlinear or length >= 0.75 * last_length
-            if repeats == (
-                6 if is_nonlinear or self.fallback is Fallback.FORGIVING else 3
-            ):  # the same faces, and no progress
-                if self.fallback is Fallback.FORGIVING:
-                    self.best = self.point()
+            if self._pivot(step, length, scale):
+                self._system, self._stalls, self._last_length = None, 0, inf
+                if not is_nonlinear and self._is_cycling():
                     break
-                self.fallback, system, repeats = Fallback(self.fallback + 1), None, 0
-            # Near the end the curvature has settled, and a large system's factors will serve again.
-            converging = length < min(1e-4 * scale, last_length / 30)
-            if is_nonlinear and not (converging and system and system.unknowns > 300 and not system.equalities):
-                system = None
-            last_length = length
+            elif self._has_converged(length, scale, is_nonlinear) or not self._may_progress(length, is_nonlinear):
+                break
         return self
 
-    def _certified(self) -> bool:
-        self.x = snapped(self.problem, self.faces, self.x, fixed_exactly=self.steps > 0)
-        self.best, previous = self.point(), self.certificate.error
-        self.certificate = certify(self.problem, self.best, quick=True)
-        error = self.certificate.error
-        self.settled = error <= POLISHED or previous / 2 <= error <= NEARLY_POLISHED
-        return self.settled
+    def _newton_step(self) -> Step | None:
+        """To the optimum on the present faces; None if the linear algebra fails."""
+        self.steps += 1
+        try:
+            self._system = self._system or NewtonSystem(self.problem, self.faces, self.x, self.rule, self.fallback)
+            step = self._system.step(self.x, self.faces)
+        except (np.linalg.LinAlgError, RuntimeError):  # a singular factor, or one that is not finite
+            return None
+        if (size := largest(step.x)) < DUST * largest(self.x):  # x = 0 has no rounding to be within
+            step.x[:] = 0.0
+        return step if size < OVERFLOWING else None
 
-    def _advance(self, system: NewtonSystem, step: Step, length: float, scale: float) -> bool:
-        """Move along the step, and say whether any face changed."""
-        faces = self.faces
-        z_slack = PRIMAL_ROUNDING / 2 * (scale + min(length, 1.0))
-        blocking = [
-            face.blocking(dz, z_slack * rows) for face, dz, rows in zip(faces, step.dz, self.unit_rows, strict=True)
-        ]
-        is_blocked = any(limits.size for limits, _ in blocking)
-        steady = self.steady or length > ENDLESS * (1 + scale)
-        dropping = [NO_CROSSINGS] * len(faces)
+    def _pivot(self, step: Step, length: float, scale: float) -> bool:
+        """Move along the step as the rule says, and tell whether any face changed."""
+        slack, blocks = PRIMAL_ROUNDING / 2 * (scale + min(length, 1.0)), self.problem.blocks
+        blocking = [f.blocking(dz, slack * b.D.row_norms) for b, f, dz in zip(blocks, self.faces, step.dz, strict=True)]
+        dropping = self._dropping(step, is_blocked=_any(blocking))
+        if not (_any(blocking) or _any(dropping)):
+            self._move(step, blocking, dropping)
+            return bool(step.dropped)
+        if not step.dropped and (self.rule is PivotRule.HOMOTOPY or self._is_ray(step, length, scale)):
+            self._rays += self.rule is PivotRule.BLOCK
+            self._move_to_first(step, blocking, dropping)
+        else:
+            self._move_past_all(step, blocking, dropping)
+        return True
+
+    def _dropping(self, step: Step, is_blocked: bool) -> list[Crossings]:
+        """Complete the step's multipliers, and find those that leave their limits."""
+        faces, system = self.faces, self._system
         if not is_blocked and self._fits_exactly(step):
             step.du = [-face.u for face in faces]
-        elif self.steady or not is_blocked:  # a bold walk drops what has the wrong sign before it adds anything
-            stationarity = self.problem.loss_gradient_size([face.u for face in faces]) or max(
-                largest(face.u) for face in faces
-            )
-            system.elimination.balance(step, faces, 8 * EPS * stationarity, self._room(system))
-            dropping = [face.dropping(du, 8 * EPS * stationarity) for face, du in zip(faces, step.du, strict=True)]
-        changed = is_blocked or any(limits.size for limits, _ in dropping)
-        if changed and not steady and system.equalities:
-            steady = max(map(largest, step.du)) > ENDLESS * (1 + max(largest(face.u) for face in faces))
-        steady &= not step.dropped
-        self.rays += steady and not self.steady
-        if changed and steady:
-            fraction = min(float(fractions.min()) for limits, fractions in blocking + dropping if limits.size)
-            blocking, dropping = (
-                [pivoting.first(c, fraction) for c in blocking],
-                [pivoting.first(c, fraction) for c in dropping],
-            )
-            step = Step(
-                self.x + fraction * (step.x - self.x),
-                [fraction * d for d in step.dz],
-                [fraction * d for d in step.du],
-            )
-        elif changed:
-            dropping = [
-                pivoting.peaks(*each, self.problem.x_units)
-                for each in zip(self.problem.blocks, faces, step.du, dropping, strict=True)
-            ]
-            dropping = [pivoting.earliest(limits, self._room(system)) for limits in dropping]
-            if self.steps > SURE_STEPS:
-                blocking = [pivoting.thinned(limits, self.steps) for limits in blocking]
+        elif system and (self.rule is PivotRule.HOMOTOPY or not is_blocked):  # block pivoting mends x first
+            size = self.problem.loss_gradient_size([face.u for face in faces]) or max(largest(f.u) for f in faces)
+            system.elimination.complete(step, faces, DUAL_SLACK * size, self._most_drops())
+            return [face.dropping(du, DUAL_SLACK * size) for face, du in zip(faces, step.du, strict=True)]
+        return [NO_CROSSINGS] * len(faces)
+
+    def _is_ray(self, step: Step, length: float, scale: float) -> bool:
+        if length > ENDLESS * (1 + scale):
+            return True
+        has_equalities = self._system is not None and bool(self._system.equalities)
+        return has_equalities and max(map(largest, step.du)) > ENDLESS * (1 + max(largest(f.u) for f in self.faces))
+
+    def _move_to_first(self, step: Step, blocking: list[Crossings], dropping: list[Crossings]) -> None:
+        t = min(float(fractions.min()) for limits, fractions in blocking + dropping if limits.size)
+        shortened = Step(self.x + t * (step.x - self.x), [t * dz for dz in step.dz], [t * du for du in step.du])
+        self._move(shortened, [pivoting.first(c, t) for c in blocking], [pivoting.first(c, t) for c in dropping])
+
+    def _move_past_all(self, step: Step, blocking: list[Crossings], dropping: list[Crossings]) -> None:
+        each = zip(self.problem.blocks, self.faces, step.du, dropping, strict=True)
+        dropping = [pivoting.earliest(pivoting.peaks(*one, self.problem.x_units), self._most_drops()) for one in each]
+        if self.steps > SURE_STEPS:
+            blocking = [pivoting.thinned(crossings, self.steps) for crossings in blocking]
+        self._move(step, blocking, dropping)
+
+    def _move(self, step: Step, blocking: list[Crossings], dropping: list[Crossings]) -> None:
         self.x = step.x
         self.faces = [
             face.moved(
-                step.dz[k],
-                step.du[k],
-                _joined(blocking[k], step.active.get(k)),
-                _joined(dropping[k], step.dropped.get(k)),
+                step.dz[k], step.du[k], _rows(blocking[k], step.active.get(k)), _rows(dropping[k], step.dropped.get(k))
             )
-            for k, face in enumerate(faces)
+            for k, face in enumerate(self.faces)
         ]
-        return changed or bool(step.dropped)
 
-    def _room(self, system: NewtonSystem) -> int:
-        """How many pins to release at once. A face with more unknowns than data has no optimum."""
-        unknowns = system.unknowns
-        if self.problem.size <= self.data_rows:
-            return self.problem.size + self.data_rows
-        return max(5, min(unknowns + 20, abs(self.data_rows - unknowns) // 2))
+    def _most_drops(self) -> int:
+        """At one step. A face with more unknowns than data has no optimum, so go at most halfway to that."""
+        size, rows = self.problem.size, self.problem.data_rows
+        if size <= rows or self._system is None:
+            return size + rows
+        unknowns = self._system.unknowns
+        return max(FEWEST_DROPS, min(unknowns + MOST_GROWTH, abs(rows - unknowns) // 2))
 
     def _fits_exactly(self, step: Step) -> bool:
         """Whether the step reaches an objective of zero. The multipliers are then only noise."""
@@ -154,29 +137,65 @@ class Walk:
         moved = [face.z + dz for face, dz in zip(self.faces, step.dz, strict=True)]
         return certify(self.problem, Point(step.x, moved, [face.u for face in self.faces])).error <= NEARLY_POLISHED
 
-    def tidied(self) -> "Walk":
-        """This walk or, if it still certifies, one with everything pinned that is within rounding of a kink."""
-        if (rounded_up := self._with_near_kinks()) is None:
+    def _is_cycling(self) -> bool:
+        """The first few returns to a face are let pass, since the multipliers may have moved on."""
+        if self.rule is PivotRule.HOMOTOPY:
+            return False
+        state = hash(tuple(np.sign(face.z).tobytes() + face.active.tobytes() for face in self.faces))
+        is_known = state in self._visited and len(self._visited) > MOST_STALLS[False]
+        self._visited.add(state)
+        return is_known
+
+    def _has_converged(self, length: float, scale: float, is_nonlinear: bool) -> bool:
+        """After a whole step on the same faces. One is enough for a linear face, and two meet a constraint exactly."""
+        needs_another = is_nonlinear or not self._stalls and self._system is not None and self._system.has_constraints
+        return (length <= LAST_STEP * scale + DUST / 10 or not needs_another) and self._certified()
+
+    def _may_progress(self, length: float, is_nonlinear: bool) -> bool:
+        """After a step that did not certify: whether to take another, if need be with a more careful solver."""
+        self._stalls += not is_nonlinear or length >= STALLED * self._last_length
+        self._last_length, is_last_resort = length, self.fallback is Fallback.FORGIVING
+        if self._stalls == MOST_STALLS[is_nonlinear or is_last_resort]:
+            if is_last_resort:
+                self.best = self.point()
+                return False
+            self.fallback, self._system, self._stalls = Fallback(self.fallback + 1), None, 0
+        if is_nonlinear:
+            self._system = None
+        return True
+
+    def _certified(self) -> bool:
+        self.x = snapped(self.problem, self.faces, self.x, fixed_exactly=self.steps > 0)
+        self.best, previous = self.point(), self.certificate.error
+        self.certificate = certify(self.problem, self.best, quick=True)
+        error = self.certificate.error
+        self.settled = error <= POLISHED or previous / 2 <= error <= NEARLY_POLISHED
+        return self.settled
+
+    def tidied(self) -> "ActiveSet":
+        """This solution or, if it still certifies, one with every row active that is within rounding of a kink."""
+        if (near := self._with_near_kinks()) is None:
             return self
-        tidy = rounded_up if rounded_up.run(4).settled else self
-        # Exactly at a knot the steps free the same rows again. Rounding x alone keeps the multipliers that certify.
-        if (rounded := tidy._with_near_kinks()) is not None and rounded._certified():
-            return rounded
-        return tidy
+        tidy = near if near.run(TIDYING_STEPS).settled else self
+        # Exactly at a knot the steps drop the same rows again. Rounding x alone keeps the multipliers that certify.
+        rounded = tidy._with_near_kinks()
+        return rounded if rounded is not None and rounded._certified() else tidy
 
-    def _with_near_kinks(self) -> "Walk | None":
-        margin = -1e-12 * max(largest(self.x), 1.0)
+    def _with_near_kinks(self) -> "ActiveSet | None":
+        margin = -DUST * max(largest(self.x), 1.0)
         near = [
-            NO_ROWS if block.fits_data else face.blocking(block.z(self.x) - face.z, margin * rows)[0]
-            for block, face, rows in zip(self.problem.blocks, self.faces, self.unit_rows, strict=True)
+            NO_ROWS if block.fits_data else face.blocking(block.z(self.x) - face.z, margin * block.D.row_norms)[0]
+            for block, face in zip(self.problem.blocks, self.faces, strict=True)
         ]
-        if not any(limits.size for limits in near):
+        if not any(rows.size for rows in near):
             return None
-        faces = [
-            face.moved(0 * face.z, 0 * face.u, blocked, NO_ROWS) for face, blocked in zip(self.faces, near, strict=True)
-        ]
-        return Walk(self.problem, self.x, faces, steady=False, fallback=self.fallback)
+        faces = [face.moved(0 * face.z, 0 * face.u, rows, NO_ROWS) for face, rows in zip(self.faces, near, strict=True)]
+        return ActiveSet(self.problem, self.x, faces, PivotRule.BLOCK, self.fallback)
 
 
-def _joined(crossings: Crossings, rows: Array | None) -> Array:
-    return crossings[0] if rows is None else np.concatenate([crossings[0], rows])
+def _any(crossings: list[Crossings]) -> bool:
+    return any(limits.size for limits, _ in crossings)
+
+
+def _rows(crossings: Crossings, more: Array | None) -> Array:
+    return crossings[0] if more is None else np.concatenate([crossings[0], more])

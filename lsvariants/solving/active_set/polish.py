@@ -1,61 +1,67 @@
-"""From a point near a solution to the solution itself, for any list of blocks.
+"""From a point near a solution to the solution itself: guess each block's face, and run the pivot rules in turn."""
 
-Guess each block's face, take a Newton step on those faces, and change the faces whose limits the
-step crosses. There are two gaits. The bold one takes the whole step and acts on every crossing at
-once; it needs a handful of steps when it works, but can go round in circles. The steady one stops
-at the first crossing, so it follows a path on which the optimality conditions hold for data that
-move from where we were to where we are. It is slower, but sure enough for a linear program.
-"""
-
+import logging
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...arrays import Array, largest
 from ...functions import Face
-from ..certify import Certificate, certify
+from ..certify import certify
 from ..effort import bold_steps
+from ..outcome import Outcome, best_of
 from ..problem import Block, Point, Problem
-from .iteration import Walk
+from .iteration import ActiveSet
+from .pivoting import PivotRule
+
+MISJUDGED = 10  # the factor by which a block's own ρ must exceed the problem's to replace it
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(slots=True)
-class Polished:
-    point: Point
-    certificate: Certificate
-    settled: bool  # whether the faces were found, so that the zeros are exact
-    steps: int
-    steady: bool
+class Pivoted(Outcome):
+    steps: int = 0
+    rule: PivotRule = PivotRule.HOMOTOPY
+
+    @property
+    def settled(self) -> bool:
+        return self.polished
 
 
 def polish(
-    problem: Problem, start: Point, budget: int, rho: float | None = None, gaits: tuple[bool, ...] = (False, True)
-) -> Polished | None:
+    problem: Problem,
+    start: Point,
+    budget: int,
+    rho: float | None = None,
+    rules: tuple[PivotRule, ...] = tuple(PivotRule),
+) -> Pivoted | None:
     """The best point that `budget` steps reach from `start`, if they reach any face's optimum.
 
-    A solver's point lies between faces, and needs a `stiffness`: how much u is worth a unit of z.
-    `gaits` says, for each walk to try, whether it is steady.
+    A solver's point lies between faces, and needs a `rho`: how much u is worth a unit of z.
     """
-    faces = [_face(*each, rho) for each in zip(problem.blocks, start.z, start.u, strict=True)]
+    faces = faces_near(problem, start, rho)
     if not any(face.curvature for face in faces):  # a linear program moves one vertex at a time
-        gaits = (True,)
-    walks: list[Walk] = []
+        rules = (PivotRule.HOMOTOPY,)
+    best, steps = None, 0
     with np.errstate(all="ignore"):
-        for steady in gaits:
-            left = budget - sum(walk.steps for walk in walks)
-            walk = Walk(problem, start.x, faces, steady)
-            walks.append(walk.run(left if steady is gaits[-1] else min(left, bold_steps(problem))))
-            if walks[-1].settled:
-                break
-        steps, last = sum(walk.steps for walk in walks), walks[-1]
-        if last.settled:
-            walk = last.tidied()
-            return Polished(walk.point(), walk.certificate, True, steps, last.steady)
-        reached = [(certify(problem, walk.best), walk.best) for walk in walks if walk.best is not None]
-    if not reached:
-        return None
-    certificate, point = min(reached, key=lambda pair: pair[0].error)
-    return Polished(point, certificate, False, steps, True)
+        for rule in rules:
+            left = budget - steps
+            run = ActiveSet(problem, start.x, faces, rule).run(
+                left if rule is rules[-1] else min(left, bold_steps(problem))
+            )
+            steps += run.steps
+            log.debug("%s: %d steps, %s", rule.value, run.steps, "settled" if run.settled else "gave up")
+            if run.settled:
+                run = run.tidied()
+                return Pivoted(problem, run.point(), run.certificate, True, steps=steps, rule=rule)
+            if run.best is not None:
+                best = best_of(best, Outcome(problem, run.best, certify(problem, run.best), False))
+    return None if best is None else Pivoted(problem, best.point, best.certificate, False, steps=steps)
+
+
+def faces_near(problem: Problem, point: Point, rho: float | None) -> list[Face]:
+    return [_face(*each, rho) for each in zip(problem.blocks, point.z, point.u, strict=True)]
 
 
 def _face(block: Block, z: Array, u: Array, rho: float | None) -> Face:
@@ -63,6 +69,6 @@ def _face(block: Block, z: Array, u: Array, rho: float | None) -> Face:
     if rho and face.active.size and block.function.separable and face.z.any():
         # The rows that are clearly off their kinks show how large z is in this block.
         own = largest(u) / float(np.median(np.abs(face.z[face.z != 0])))
-        if own > 10 * rho:
+        if own > MISJUDGED * rho:
             return block.function.locate(z, u, block.weight, own)
     return face

@@ -1,17 +1,18 @@
-"""Eliminate pins on first differences and on single entries together, however many of them overlap.
+"""Eliminate the active first differences and single entries together, however many of them overlap.
 
-Pinned differences link the entries into runs. A run with a held entry cannot move, and its multipliers
-are not unique: at zero, an ℓ1 penalty, a bound and total variation all pin the same entries. Releasing
-one pin at a time would only hand its force to the next, so we ask what they can take between them.
+Active differences link the entries into runs. A run with a fixed entry cannot move, and its multipliers
+are not unique: at zero, an ℓ1 penalty, a bound and total variation are all active on the same entries.
+Dropping one row would only hand its multiplier to the next, so we ask what they can take between them.
 """
 
 import numpy as np
 
 from ...arrays import EPS, Array, largest
 from ...functions import Face
+from ...inputs import LARGEST_ENTRY
 from ..linalg.basis import Basis, RunBasis
-from ..linalg.maps import Difference, Selection, Stencil
 from ..problem import Block, Problem, Step
+from .elimination import Elimination
 from .equations import equations_of
 from .flow import BOTH_WAYS, Line
 
@@ -20,25 +21,25 @@ def _has_kinks(block: Block) -> bool:
     return block.function.is_row_by_row and block.function.kinked_at_zero
 
 
-def runs_of(problem: Problem, faces: list[Face], steady: bool) -> "Runs | None":
-    """The runs, if the faces' pins on a few entries are all of those two kinds and have anything to share."""
+def runs_of(problem: Problem, faces: list[Face], drops_singly: bool) -> "Runs | None":
+    """The runs, if the active rows on a few entries are all of those two kinds and have anything to share."""
     linking, fixing = None, []
     for k, (block, face) in enumerate(zip(problem.blocks, faces, strict=True)):
         D = block.D
-        if isinstance(D, Difference) and _has_kinks(block) and not block.has_offset and linking is None:
+        if D.is_difference and _has_kinks(block) and not block.has_offset and linking is None:
             linking = k
-        elif isinstance(D, Selection) and _has_kinks(block) and D.is_one_to_one:
+        elif D.is_one_to_one and _has_kinks(block):
             fixing.append(k)
-        elif isinstance(D, Stencil) and face.active.size:
+        elif D.is_stencil and face.active.size:
             return None
-    if linking is None and len(fixing) < 2 or fixing and steady:  # the steady gait needs one crossing at a time
+    if linking is None and len(fixing) < 2 or fixing and drops_singly:  # a flow drops whole stretches
         return None
     runs = Runs(problem, faces, linking, fixing)
     return runs if runs.is_consistent and len(runs.basis.free) >= sum(map(len, runs.equalities)) else None
 
 
-class Runs:
-    """Forces are measured in the units of the entries that are equal, where a link passes them on unchanged."""
+class Runs(Elimination):
+    """Gradients are measured in the units of the entries that are equal, where a link passes them on unchanged."""
 
     def __init__(self, problem: Problem, faces: list[Face], linking: int | None, fixing: list[int]) -> None:
         self.problem, self.linking, blocks, size = problem, linking, problem.blocks, problem.size
@@ -47,16 +48,16 @@ class Runs:
             equality for k in others for equality in equations_of(k, blocks[k].D, faces[k]) if len(equality)
         ]
         is_first, self.flat = np.ones(size, dtype=bool), np.ones(size)
-        # For each of these blocks, the entry of each row, and the force on it from a multiplier of 1.
+        # For each of these blocks, the entry of each row, and the gradient on it from a multiplier of 1.
         self.rows: dict[int, tuple[Array | slice, Array]] = {}
-        if linking is not None and isinstance(D := blocks[linking].D, Difference):
+        if linking is not None:
+            D = blocks[linking].D
             is_first[faces[linking].active + 1], self.flat = False, D.flat
-            self.rows[linking] = slice(D.shape[0]), D.first * D.flat[: D.shape[0]]
+            self.rows[linking] = slice(D.shape[0]), D.matrix.data[::2] * D.flat[: D.shape[0]]
         self.starts, self.run = is_first.nonzero()[0], np.cumsum(is_first) - 1
         self.levels, self.is_fixed, demands = np.zeros(len(self.starts)), np.zeros(len(self.starts), dtype=bool), []
         for k in fixing:
             block, active = blocks[k], faces[k].active
-            assert isinstance(block.D, Selection)
             entries = slice(size) if block.D.is_diagonal else block.D.columns
             self.rows[k] = entries, block.D.values * self.flat[entries]
             runs = self.run[entries][active]
@@ -67,23 +68,26 @@ class Runs:
         )
         self.anchored = self.is_fixed[self.run]
         moving = (~self.anchored).nonzero()[0]
-        self.basis = Basis(moving, size) if is_first[moving].all() else RunBasis(moving, is_first[moving], self.flat)
+        self._moving = None if is_first[moving].all() else RunBasis(moving, is_first[moving], self.flat)
+        self.basis = self._moving or Basis(moving, size)
 
     def placed(self, x: Array, faces: list[Face]) -> Array:
         levels = np.where(self.is_fixed, self.levels, x[self.starts] / self.flat[self.starts])
         return self.flat * levels[self.run]
 
-    def balance(self, step: Step, faces: list[Face], noise: float, room: int) -> None:
+    def complete(self, step: Step, faces: list[Face], noise: float, room: int) -> None:
         need = -self.problem.stationarity([face.u + du for face, du in zip(faces, step.du, strict=True)]) * self.flat
-        if self.linking is not None and isinstance(self.basis, RunBasis):
+        if self.linking is not None and self._moving:
             entries, gains = self.rows[self.linking]
-            step.du[self.linking] += self.basis.flow(need)[entries] / gains
-        if self.is_fixed.any() and largest(need) < 1e100:  # else the step has failed, as the certificate will say
+            step.du[self.linking] += self._moving.flow(need)[entries] / gains
+        if (
+            self.is_fixed.any() and largest(need) < LARGEST_ENTRY
+        ):  # else the step has failed, as the certificate will say
             self._share(step, faces, need * self.anchored, noise * self.flat, room)
 
     def _share(self, step: Step, faces: list[Face], need: Array, noise: Array, room: int) -> None:
-        """Give every row at a kink of an anchored entry its part of the force, or free the stretches that must move."""
-        plenty = 2 * (np.abs(need).sum() + noise.max()) * BOTH_WAYS  # no pin has to change by as much
+        """Share the gradient among the rows at the kinks of anchored entries, or drop the stretches that must move."""
+        plenty = 2 * (np.abs(need).sum() + noise.max()) * BOTH_WAYS  # no multiplier has to change by as much
         at_entries, links, leeways = np.zeros((2, len(need))), np.zeros((2, len(need))), {}
         for k, (entries, gains) in self.rows.items():
             block, face = self.problem.blocks[k], faces[k]

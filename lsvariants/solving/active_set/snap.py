@@ -6,22 +6,21 @@ from scipy.sparse.csgraph import connected_components
 
 from ...arrays import Array
 from ...functions import Face
-from ..linalg.maps import Selection, Stencil
 from ..problem import Problem
 
 
 def snapped(problem: Problem, faces: list[Face], x: Array, fixed_exactly: bool) -> Array:
-    """x with held entries on their kinks, tied entries at their common magnitude, and fused entries at one value."""
+    """x with fixed entries on their kinks, tied entries at their common magnitude, and fused entries at one value."""
     x, anchors, links = x.copy(), [], []
     active = [(block, face) for block, face in zip(problem.blocks, faces, strict=True) if face.active.size]
     for block, face in sorted(active, key=lambda pair: pair[1].tied is None):  # a bound outranks a tie
         D, rows = block.D, face.active
-        if isinstance(D, Selection):
+        if D.is_selection:
             if face.tied is not None or len(active) > 1 or not fixed_exactly:
                 rows = rows[D.values[rows] != 0]
                 x[D.columns[rows]] = (face.z[rows] + block.c[rows]) / D.values[rows] + 0.0
                 anchors.append(D.columns[rows])
-        elif isinstance(D, Stencil) and face.tied is None and D.table[0].shape[1] == 2:
+        elif D.is_stencil and face.tied is None and D.table[0].shape[1] == 2:
             columns, values = (array[rows] for array in D.table)
             values = values / problem.x_units[columns]
             links.append(columns[(values[:, 0] == -values[:, 1]) & (block.c[rows] == 0)])

@@ -1,6 +1,6 @@
-"""The face's own coordinates: the directions in which x can move while simple pins hold.
+"""The face's own coordinates: the directions in which x can move while simple equalities hold (the null-space method).
 
-A pin on one entry removes that entry, and a fused run moves as one. Other pins on a few neighbouring
+An equality on one entry removes that entry, and a fused run moves as one. Others on a few neighbouring
 entries (a linear stretch, a tie) each remove their middle entry, which makes a banded system. For second
 differences the entries that remain are then the knots, and the directions are hat functions.
 """
@@ -11,11 +11,16 @@ from scipy import sparse
 from ...arrays import Array, Matrix
 from ...functions.curvature import Partition
 from .factors import Band
-from .maps import ALL, Dense, Map
+from .maps import ALL, Map
+
+SMALL_PRODUCT = 1e5  # entries, below which making a matrix dense is quicker than a sparse product
 
 
 class Basis:
     """The coordinates are the `free` entries of x."""
+
+    is_selection = True  # each direction moves one entry
+    is_disjoint = True  # no two directions move the same entry
 
     def __init__(self, free: Array, size: int) -> None:
         self.free, self.size = free, size
@@ -45,6 +50,8 @@ class Basis:
 class RunBasis(Basis):
     """Each run of the `members` moves along `flat`, by steps of unit length."""
 
+    is_selection = False
+
     def __init__(self, members: Array, is_first: Array, flat: Array) -> None:
         starts = np.append(is_first, True).nonzero()[0]
         self._members, self._runs = members, Partition(starts[1:] - starts[:-1])
@@ -61,7 +68,7 @@ class RunBasis(Basis):
         return self._runs.sums(self._shares * D.adjoint(u)[self._members])
 
     def matrix(self, D: Map, rows: object = ALL) -> Array:
-        if isinstance(D, Dense) or D.shape[0] * len(self._members) < 1e5:
+        if D.is_dense or D.shape[0] * len(self._members) < SMALL_PRODUCT:
             return self._runs.sums((D.dense(self._members, rows) * self._shares).T).T
         return self.sparse(D.matrix[rows]).toarray()
 
@@ -83,10 +90,12 @@ class RunBasis(Basis):
 
 
 class BandedBasis(Basis):
-    """B is the identity, with row pivots[i] replaced by the pin Σ_k values[i, k]·x[columns[i, k]].
+    """B is the identity, with row pivots[i] replaced by the equality Σ_k values[i, k]·x[columns[i, k]].
 
-    The coordinates are the columns of B⁻¹ that belong to the entries which are neither held nor pivots.
+    The coordinates are the columns of B⁻¹ that belong to the entries which are neither fixed nor pivots.
     """
+
+    is_selection = is_disjoint = False
 
     def __init__(self, fixed: Array, pivots: Array, columns: Array, values: Array) -> None:
         taken = fixed.copy()

@@ -3,13 +3,32 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import lapack
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import splu
 
-from ...arrays import Array, Matrix
+from ...arrays import Array, Matrix, largest
 
 WIDEST_BAND = 16  # on each side of the diagonal
+SAFE_PIVOT = 1e-8  # √EPS: above this a Cholesky factor keeps half its digits, and needs no regularisation
+
+
+def cholesky_inverse(matrix: Array) -> Callable[[Array], Array] | None:
+    """For a symmetric matrix; None unless it is safely positive definite."""
+    factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=False)
+    if failed or not (np.square(factor.diagonal()) > SAFE_PIVOT * np.maximum(matrix.diagonal(), 1.0)).all():
+        return None
+    return lambda right: lapack.dpotrs(factor, right, lower=True)[0]
+
+
+def is_definite(matrix: Matrix) -> bool:
+    """Whether a Gram matrix is safely so. A sparse one is tried on a random vector, which a singular one would lose."""
+    if not sparse.issparse(matrix):
+        return cholesky_inverse(matrix) is not None
+    probe = np.random.default_rng(0).standard_normal(matrix.shape[0])
+    shifted = sparse.csc_array(matrix + SAFE_PIVOT**1.5 * sparse.eye_array(len(probe)))
+    return largest(sparse_inverse(shifted, definite=True)(matrix @ probe) - probe) < SAFE_PIVOT**0.5
 
 
 def dense_inverse(matrix: Array) -> Callable[[Array], Array]:

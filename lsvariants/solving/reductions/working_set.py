@@ -1,23 +1,26 @@
 """Give the solver only the columns and rows that matter, and check the others afterwards.
 
-A column can be left out where a kink or a bound (a "holder") keeps it at zero and can take up the
-force on it. A row of an ∞-norm can be left out where it is not the largest.
+A column can be left out where a kink or a bound keeps it at zero and can take up its gradient:
+such a block screens the column. A row of an ∞-norm can be left out where it is not the largest.
 """
-
-from dataclasses import replace
 
 import numpy as np
 
-from ...arrays import TINY, Array, at, largest
-from ..linalg.maps import Map, Selection
+from ...arrays import TINY, Array, largest
+from ..linalg.maps import Map, part_of
 from ..problem import Block, Point, Problem
 
 FEWEST = 25  # to add at a time, because each new shape is compiled anew
+MOST_NEW = 300  # beyond doubling, since at x = 0 nearly every column looks wanted
+MOST = 0.8  # of the whole; a larger set saves less than its rounds cost
+LOOK_AHEAD = 1.5  # times the gradient or the support: room for what the next points of a path will need
+VIOLATED, USED = 1e-7, 1e-4  # relative sizes that are more than the error of Clarabel's and of SCS's rough solve
+TIE_BREAK = 1e-6  # the weight of the plain gradient, which ranks the columns that all keep within their limits
 
 
 def _screens(block: Block) -> bool:
     D = block.D
-    return block.function.kinked_at_zero and isinstance(D, Selection) and not D.repeats and not block.fits_data
+    return block.function.kinked_at_zero and D.is_selection and not D.repeats and not block.fits_data
 
 
 def _rows_of(block: Block, columns: Array) -> Array:
@@ -27,13 +30,13 @@ def _rows_of(block: Block, columns: Array) -> Array:
 
 class WorkingSet:
     def __init__(self, problem: Problem) -> None:
-        blocks, size = problem.blocks, problem.size
+        self._problem, blocks, size = problem, problem.blocks, problem.size
         self._screening = [k for k, block in enumerate(blocks) if _screens(block)]
-        self._data_rows = sum(len(block.c) for block in blocks if block.fits_data)
+        self._data_rows = problem.data_rows
         self._optional = np.zeros(size, dtype=bool)
         if size > 5 * FEWEST and size > self._data_rows / 2:
             for block in (blocks[k] for k in self._screening):
-                body = len(block.c) - block.function.epigraph_rows
+                body = block.body
                 at_zero = np.append((block.c[:body] == 0) & (block.weight > 0), np.zeros(block.function.epigraph_rows))
                 self._optional |= block.D.magnitudes.adjoint(at_zero) > 0
         self._columns = ~self._optional
@@ -44,28 +47,33 @@ class WorkingSet:
         }
         self._misses, self._is_cold = -1, True  # misses in a row, and whether this is still the first point
         self._parts: list[tuple[Array, Map]] = []
-        self.is_useful = problem.is_exact and bool(self._rows or self._optional.any())
-        if self.is_useful:
+        self._is_useful = problem.is_exact and bool(self._rows or self._optional.any())
+        if self._is_useful:
             self.renew(problem, self.origin(problem), prune=False)
 
     def origin(self, problem: Problem) -> Point:
         """x = 0, with the loss's gradient there."""
-        origin = problem.point(np.zeros(problem.size))
+        origin = problem.origin()
         for k, block in enumerate(problem.blocks):
-            if block.fits_data:
+            if block.fits_data or not block.function.is_nonnegative:
                 origin.u[k] = block.function.locate(origin.z[k], origin.u[k], block.weight, 1.0).u
         origin.u = self._absorbed(problem, origin.u, -problem.stationarity(origin.u))
         return origin
 
-    def restricted(self, problem: Problem) -> Problem:
+    def was_made_for(self, problem: Problem) -> bool:
+        return self._problem.has_maps_of(problem)
+
+    def accepts(self, problem: Problem) -> bool:
+        return self._is_useful
+
+    def apply(self, problem: Problem, last: Point | None = None) -> Problem:
+        """The problem on the working set. The differences that are left out keep the `last` point's multipliers."""
+        self._problem, self._last = problem, last
         if not self._parts:
             kept = [self._kept_rows(k, block) for k, block in enumerate(problem.blocks)]
             columns = self._columns.nonzero()[0]
-            self._parts = [(rows, b.D.part(rows, columns)) for b, rows in zip(problem.blocks, kept, strict=True)]
-        blocks = []
-        for block, (rows, D) in zip(problem.blocks, self._parts, strict=True):
-            weight = at(block.weight, rows[: len(rows) - block.function.epigraph_rows])
-            blocks.append(replace(block, function=block.function.on_rows(rows), D=D, c=block.c[rows], weight=weight))
+            self._parts = [(rows, part_of(b.D, rows, columns)) for b, rows in zip(problem.blocks, kept, strict=True)]
+        blocks = [block.part(*part) for block, part in zip(problem.blocks, self._parts, strict=True)]
         return Problem(blocks, problem.x_units[self._columns], problem.value_unit)
 
     def _kept_rows(self, k: int, block: Block) -> Array:
@@ -78,8 +86,8 @@ class WorkingSet:
         kept[body if kept[:body].any() else 0 :] = True
         return kept.nonzero()[0]
 
-    def extended(self, problem: Problem, point: Point, last: Point | None) -> Point:
-        """The restricted solution as a point of the full problem. Left-out differences pull as they last did."""
+    def invert(self, point: Point) -> Point:
+        problem, last = self._problem, self._last
         x, multipliers = np.zeros(problem.size), [np.zeros(len(block.c)) for block in problem.blocks]
         for k, block in enumerate(problem.blocks):
             if (
@@ -94,7 +102,7 @@ class WorkingSet:
         return problem.point(x, self._absorbed(problem, multipliers, -problem.stationarity(multipliers)))
 
     def _absorbed(self, problem: Problem, u: list[Array], wanted: Array) -> list[Array]:
-        """The multipliers once the holders have added what they can of a wanted force on the left-out columns."""
+        """The multipliers once the screening blocks add what they can of a wanted gradient on the left-out columns."""
         u, wanted = list(u), wanted * ~self._columns
         for k in self._screening:
             block = problem.blocks[k]
@@ -105,9 +113,11 @@ class WorkingSet:
         return u
 
     def misses_something(self, problem: Problem, point: Point) -> bool:
-        unbalanced = largest(problem.stationarity(point.u)[~self._columns]) > 1e-7 * problem.loss_gradient_size(point.u)
+        unbalanced = largest(problem.stationarity(point.u)[~self._columns]) > VIOLATED * problem.loss_gradient_size(
+            point.u
+        )
         return unbalanced or any(
-            largest(point.z[k][~rows]) > largest(point.z[k][rows]) * (1 + 1e-7) for k, rows in self._rows.items()
+            largest(point.z[k][~rows]) > largest(point.z[k][rows]) * (1 + VIOLATED) for k, rows in self._rows.items()
         )
 
     def contains(self, solution: Point) -> bool:
@@ -119,7 +129,7 @@ class WorkingSet:
     def is_roomy(self, solution: Point) -> bool:
         """Whether it has grown far past the columns that a solution uses."""
         needed = np.count_nonzero(~self._optional | (solution.x != 0))
-        return bool(np.count_nonzero(self._columns) > 1.5 * (needed + FEWEST))
+        return bool(np.count_nonzero(self._columns) > LOOK_AHEAD * (needed + FEWEST))
 
     def renew(self, problem: Problem, point: Point, prune: bool) -> None:
         """Add what the point misses, and the runners-up. With `prune`, what it does not use competes again."""
@@ -131,25 +141,25 @@ class WorkingSet:
         if self._optional.any():
             self._renew_columns(problem, point, prune)
         shares = [chosen.mean() for chosen in (self._columns, *self._rows.values())]
-        self.is_useful = min(shares) < 0.8
+        self._is_useful = min(shares) < MOST
 
     def _renew_columns(self, problem: Problem, point: Point, prune: bool) -> None:
         included = self._columns.copy()
         if prune:
-            self._columns &= ~self._optional | (np.abs(point.x) > 1e-4 * largest(point.x))
+            self._columns &= ~self._optional | (np.abs(point.x) > USED * largest(point.x))
         self._columns |= (point.x != 0) & ~included
-        missing = np.count_nonzero(np.abs(problem.stationarity(point.u)) > 1e-4 * problem.loss_gradient_size(point.u))
-        # Rank the columns by what the holders could not take of a force half as large again.
+        missing = np.count_nonzero(np.abs(problem.stationarity(point.u)) > USED * problem.loss_gradient_size(point.u))
+        # Rank the columns by what the screening blocks could not take of a larger gradient.
         descent = -problem.stationarity([u * (k not in self._screening) for k, u in enumerate(point.u)])
-        absorbed = self._absorbed(problem, point.u, 1.5 * descent - self._screening_gradient(problem, point.u))
-        score = np.abs(1.5 * descent - self._screening_gradient(problem, absorbed)) + 1e-6 * np.abs(descent)
+        absorbed = self._absorbed(problem, point.u, LOOK_AHEAD * descent - self._screening_gradient(problem, point.u))
+        score = np.abs(LOOK_AHEAD * descent - self._screening_gradient(problem, absorbed)) + TIE_BREAK * np.abs(descent)
         chosen, blocks = int(self._columns.sum()), [problem.blocks[k] for k in self._screening]
         for block in blocks:
             in_rows = block.function.shared(block.D.magnitudes.dot(score)) / (block.D.row_norms**2 + TINY)
             score = np.maximum(score, block.D.magnitudes.adjoint(in_rows))
-        count = max(FEWEST, chosen // 5, min(int(missing), self._data_rows // 4, chosen + 300))
+        count = max(FEWEST, chosen // 5, min(int(missing), self._data_rows // 4, chosen + MOST_NEW))
         if self._misses > 1 and not prune:  # the guesses are poor, so stop making small ones
-            saturated = np.count_nonzero(np.abs(point.x) > 1e-4 * largest(point.x)) > 0.8 * chosen
+            saturated = np.count_nonzero(np.abs(point.x) > USED * largest(point.x)) > MOST * chosen
             count = max(count, min(problem.size, 10 * chosen) if saturated and self._is_cold else chosen)
         _add_best(self._columns, score, count)
         for block in blocks:

@@ -1,0 +1,87 @@
+"""From a solver's point, which lies between faces, to one with exact zeros, ties and bounds."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...arrays import without_negative_dust
+from ...functions import HalfSquare
+from ..certify import certify
+from ..effort import patience
+from ..outcome import Outcome, best_of
+from ..problem import Block, Point, Problem
+from ..settings import Settings
+from .iteration import DUST
+from .polish import polish
+
+PROXIMAL = 1e3  # times ρ: steeper than most terms of a scaled problem, so that the polish moves x little
+
+
+def crossover(problem: Problem, point: Point, unchecked: float, rho: float, settings: Settings) -> Outcome | None:
+    """The polished point or the solver's own, whichever is better. `unchecked` is as for `certify`."""
+    polished: Outcome | None
+    if problem.is_exact:
+        polished = polish(problem, _without_idle_entries(problem, point), patience(problem), rho)
+        if polished is not None and polished.polished and polished.error < DUST:
+            return polished
+    else:
+        point = _within_domain(problem, point)
+        polished = _beside_own_terms(problem, point, unchecked, rho)
+        if polished is not None and polished.error <= settings.tolerance:
+            return polished
+    return best_of(polished, Outcome(problem, point, certify(problem, point, unchecked=unchecked), False))
+
+
+def _without_idle_entries(problem: Problem, point: Point) -> Point:
+    """Start from zero the entries that only their own bounds and penalties see, as under a zero column of A."""
+    idle = np.ones(problem.size, dtype=bool)
+    for block in problem.blocks:
+        if (
+            block.fits_data
+            or block.function.epigraph_rows
+            or not (block.D.is_selection and block.function.is_nonnegative)
+        ):
+            idle &= block.D.column_norms == 0
+    if not idle.any():
+        return point
+    blocks = zip(problem.blocks, point.u, strict=True)
+    return problem.point(np.where(idle, 0.0, point.x), [u * (b.D.magnitudes.dot(1.0 * idle) == 0) for b, u in blocks])
+
+
+def _within_domain(problem: Problem, point: Point) -> Point:
+    """The point or, if a user's own term has no value there, the same without its negative dust."""
+    with np.errstate(all="ignore"):
+        values = [
+            block.function.value(z, block.weight) + block.function.violation(z, block.weight, np.ones(len(z)))
+            for block, z in zip(problem.blocks, point.z, strict=True)
+            if not block.function.is_exact
+        ]
+    return point if np.isfinite(values).all() else problem.point(without_negative_dust(point.x), point.u)
+
+
+def _beside_own_terms(problem: Problem, point: Point, unchecked: float, rho: float) -> Outcome | None:
+    """Polish with each term that has no faces replaced by its tangent and a proximal term, which keeps x near.
+
+    The solver's multipliers then certify the new x, at the price of how far each such term leaves its tangent.
+    """
+    if all(block.function.is_quadratic or not block.function.is_exact for block in problem.blocks):
+        return None
+
+    def proximal(block: Block, z: np.ndarray, u: np.ndarray) -> Block:
+        stiff = PROXIMAL * rho
+        return replace(block, function=HalfSquare(), c=block.c + z - u / stiff, weight=stiff, has_offset=True)
+
+    pairs = list(zip(problem.blocks, point.z, point.u, strict=True))
+    model = problem.with_blocks([b if b.function.is_exact else proximal(b, z, u) for b, z, u in pairs])
+    polished = polish(model, model.point(point.x, point.u), patience(model), rho)
+    if polished is None or not polished.polished:
+        return None
+    moved = problem.point(polished.point.x, point.u)
+    with np.errstate(all="ignore"):
+        for k, (block, z, u) in enumerate(pairs):
+            if block.function.is_exact:
+                moved.z[k] = polished.point.z[k]
+            else:
+                rise = block.function.value(moved.z[k], block.weight) - block.function.value(z, block.weight)
+                unchecked += abs(rise - u @ (moved.z[k] - z))
+        return Outcome(problem, moved, certify(problem, moved, unchecked=unchecked), True)

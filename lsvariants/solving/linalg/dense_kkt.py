@@ -1,0 +1,151 @@
+"""Dense factorisations of the KKT system."""
+
+import numpy as np
+from scipy import sparse
+
+from ...arrays import EPS, Array
+from ...functions.curvature import Curvature
+from .basis import Basis
+from .factors import cholesky_inverse, dense_inverse
+from .kkt import REGULARISATION, Curved, Solver, augmented, is_diagonal, refined
+from .maps import Map
+
+MANY_GROUPS = 50  # from which their rank-one terms are summed as a sparse product
+
+
+def full_rows(curved: Curved, basis: Basis) -> int:
+    """About how many rows H has beside its diagonal. Each nonzero group is one too."""
+    groups = sum(len(basis.free) * len(c.groups.sizes) // c.rows for _, c in curved if c.groups)
+    return groups + sum(curvature.rows for D, curvature in curved if not is_diagonal(D, curvature, basis))
+
+
+def _diagonal_parts(D: Map, curvature: Curvature, basis: Basis) -> tuple[Array, Array | None]:
+    """The diagonal Λ and the rows W with DᵀHD = Λ − WᵀW, for a selection D."""
+    columns, values = D.columns[: curvature.rows], D.values[: curvature.rows]
+    diagonal = basis.diagonal(np.bincount(columns, curvature.height * values**2, basis.size))
+    if curvature.direction is None:
+        return diagonal, None
+    along = np.sqrt(curvature.height) * curvature.direction
+    if curvature.groups is None:
+        return diagonal, basis.adjoint(D, np.append(along, np.zeros(D.shape[0] - curvature.rows)))[None]
+    entries, position = along * values, np.full(basis.size, -1)
+    position[basis.free] = np.arange(len(basis.free))
+    rows = ((entries != 0) & (position[columns] >= 0)).nonzero()[0]
+    labels = curvature.groups.labels[rows]
+    ranks = np.cumsum(np.diff(labels, prepend=-1) > 0)
+    W = np.zeros((ranks[-1] if rows.size else 0, len(basis.free)))
+    W[ranks - 1, position[columns[rows]]] = entries[rows]
+    return diagonal, W
+
+
+def _hessian(curved: Curved, basis: Basis) -> Array:
+    k, H = len(basis.free), None
+    diagonal, flat = np.zeros(k), []
+    for D, curvature in curved:
+        if is_diagonal(D, curvature, basis):
+            entries, W = _diagonal_parts(D, curvature, basis)
+            diagonal += entries
+            flat += [] if W is None else [W]
+            continue
+        if D.is_dense and basis.is_selection and curvature.is_uniform:
+            part = D.gram(basis.free, curvature.rows)
+            if curvature.direction is not None:
+                along = basis.adjoint(D, np.append(curvature.direction, np.zeros(D.shape[0] - curvature.rows)))
+                part -= along[:, None] * along
+            if curvature.height != 1:
+                part *= curvature.height
+        else:
+            L = curvature.root(basis.matrix(D))
+            part = L.T @ L
+        H = part if H is None else np.add(H, part, out=H)
+    H = np.zeros((k, k)) if H is None else H
+    H.reshape(-1)[:: k + 1] += diagonal
+    for W in flat:
+        if len(W) < MANY_GROUPS:
+            H -= W.T @ W
+        else:
+            rows = sparse.csr_array(W)
+            blocks = (rows.T @ rows).tocoo()
+            H[blocks.row, blocks.col] -= blocks.data
+    return H
+
+
+def dense_solver(curved: Curved, basis: Basis, E: Array) -> Solver:
+    """Cholesky if H is safely definite and there are no equalities, and else LU of the equilibrated system."""
+    k, H = len(basis.free), _hessian(curved, basis)
+    if not len(E) and (invert := cholesky_inverse(H)) is not None:
+        return lambda g, e: (invert(-g), e)
+    sizes = np.maximum(H.diagonal(), 1.0)
+    units = 1 / np.sqrt(sizes)
+    lengths = np.sqrt(np.square(E) @ np.square(units))
+    units = np.concatenate([units, 1 / np.where(lengths > 0, lengths, 1.0)])
+    K = np.zeros((len(units), len(units)))
+    K[:k, :k], K[k:, :k], K[:k, k:] = H, E, E.T
+    K *= units
+    K *= units[:, None]
+    shifted = K.copy()
+    diagonal = shifted.reshape(-1)[:: len(K) + 1]
+    diagonal[:k] += REGULARISATION
+    diagonal[k:] -= REGULARISATION
+    invert_shifted = dense_inverse(shifted)
+
+    def solve(g: Array, e: Array) -> tuple[Array, Array]:
+        solution = units * refined(K.dot, invert_shifted, units * np.concatenate([-g, e]))
+        return solution[:k], solution[k:]
+
+    return solve
+
+
+def compressed_solver(curved: Curved, basis: Basis, E: Array) -> Solver:
+    """For many more equalities than unknowns, as at an exact fit: only their R factor can be met."""
+    lengths = np.where(E.any(axis=1), np.linalg.norm(E, axis=1), 1.0)
+    Q, R = np.linalg.qr(E / lengths[:, None])
+    solve_square = dense_solver(curved, basis, R) if len(R) else lambda g, e: (g, e)
+
+    def solve(g: Array, e: Array) -> tuple[Array, Array]:
+        e = e / lengths
+        p, multipliers = solve_square(g, e @ Q)
+        unmet = e - Q @ (e @ Q)
+        unmet -= Q @ (unmet @ Q)
+        return p, (Q @ multipliers - unmet / REGULARISATION) / lengths
+
+    return solve
+
+
+def low_rank_solver(curved: Curved, basis: Basis, E: Array) -> Solver:
+    """For many unknowns and few full rows U: eliminate p from [[Λ, Uᵀ], [U, −C]] (Woodbury).
+
+    C is 1 for a row that adds its square to H, −1 for one that subtracts it, and 0 for an equality.
+    """
+    k = len(basis.free)
+    diagonal, stack = np.zeros(k), [(E, 0.0)]
+    for D, curvature in curved:
+        if is_diagonal(D, curvature, basis):
+            entries, W = _diagonal_parts(D, curvature, basis)
+            diagonal += entries
+            stack += [] if W is None else [(W, -1.0)]
+        else:
+            stack.append((curvature.root(basis.matrix(D)), 1.0))
+    U, C = (
+        np.vstack([rows for rows, _ in stack]),
+        np.concatenate([np.full(len(rows), sign) for rows, sign in stack]),
+    )
+    inverse = 1 / np.where(diagonal > 0, diagonal * (1 + REGULARISATION), REGULARISATION)
+    if not len(U):
+        return lambda g, e: (refined(diagonal.__mul__, inverse.__mul__, -g), e)
+    rooted = U * np.sqrt(inverse)
+    capacitance = rooted @ rooted.T
+    sizes = np.where(capacitance.diagonal() > 0, np.minimum(capacitance.diagonal(), 1.0), 1.0)
+    capacitance.reshape(-1)[:: len(U) + 1] += C + (C == 0) * np.maximum(
+        REGULARISATION * sizes, 10 * EPS * capacitance.diagonal()
+    )
+    invert_small = dense_inverse(capacitance)
+
+    def apply(v: Array) -> Array:
+        return np.concatenate([diagonal * v[:k] + v[k:] @ U, U @ v[:k] - C * v[k:]])
+
+    def invert(right: Array) -> Array:
+        lower = invert_small(U @ (inverse * right[:k]) - right[k:])
+        return np.concatenate([inverse * (right[:k] - lower @ U), lower])
+
+    return augmented(apply, invert, k, k + len(U), refinements=1)
