@@ -13,11 +13,11 @@ from .data import ARGUMENTS, Data
 from .explain import statement
 from .explain.summary import summary
 from .modelling import composition
-from .modelling.builder import TextbookProblem
 from .modelling.composition import Changes, Constraints, Penalties
 from .modelling.formulation import Formulation
 from .modelling.parameters import Grid, Parameters, Value
 from .modelling.responses import as_given, filled, series_names
+from .modelling.textbook import TextbookProblem
 from .results import Path, Solution
 from .solving.engine import Settings
 from .solving.paths.parallel import checked_jobs, sweep_in_parallel

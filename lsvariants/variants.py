@@ -17,6 +17,12 @@ from .modelling.composition import Options, listed
 from .terms.groups import Groups
 from .terms.variation import Edges
 
+__all__ = [
+    "least_squares", "nonnegative", "box", "simplex", "cone", "norm_ball", "ridge", "lasso", "linf", "elastic_net",
+    "group_lasso", "fused_lasso", "total_variation", "chebyshev", "least_absolute", "huber", "basis_pursuit",
+    "robust_frobenius", "robust_columnwise", "robust_chebyshev", "robust_entrywise", "robust_stochastic",
+]  # fmt: skip
+
 Arguments = ParamSpec("Arguments")
 
 

@@ -15,7 +15,7 @@ from .. import inputs
 from ..arrays import Array
 from ..errors import InfeasibleError, UnboundedError
 from ..model import Model
-from ..modelling.builder import TextbookProblem
+from ..modelling.textbook import TextbookProblem
 from ..results import Path
 from ..solving.dialects import raise_if_interrupted
 from ..terms.pieces import Values

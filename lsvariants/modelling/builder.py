@@ -1,6 +1,6 @@
-"""Pieces become a cvxpy.Problem here, and nowhere else."""
+"""Pieces become a cvxpy.Problem here."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
 import cvxpy as cp
@@ -8,26 +8,11 @@ import numpy as np
 
 from ..arrays import Array, Weight, without_negative_dust
 from ..functions import Function
-from ..terms.pieces import Affine, Derived, Piece, Ref, Values, evaluate, names_in
-from .formulation import Formulation
 
 FAR = 1e5  # the largest offset or weight that a solver is shown, where a larger one changes nothing
-LARGEST_TABLE = 10**7
 
 
-def _longest_parameter(formulation: Formulation) -> float:
-    """The longest y that can be a Parameter under CVXPY's default settings.
-
-    For a quadratic objective it makes a dense table of the other variables against all Parameter entries.
-    """
-    objective = [piece for piece in formulation.pieces if not piece.function.is_constraint]
-    if all(piece.function.degree == 1 for piece in objective):
-        return np.inf
-    others = [p for p in objective if not p.function.is_quadratic or len(getattr(p.weight, "shape", ()))]
-    return LARGEST_TABLE / (1 + sum(piece.argument.rows for piece in others))
-
-
-def _assemble(stated: Iterable[tuple[Function, Any]], constraints: Sequence[Any] = ()) -> Any:
+def assembled(stated: Iterable[tuple[Function, Any]], constraints: Sequence[Any] = ()) -> Any:
     summands, constraints = [], list(constraints)
     for function, expression in stated:
         if function.is_constraint:
@@ -35,76 +20,6 @@ def _assemble(stated: Iterable[tuple[Function, Any]], constraints: Sequence[Any]
         else:
             summands.append(expression)
     return cp.Problem(cp.Minimize(sum(summands[1:], summands[0]) if summands else 0), constraints)
-
-
-class TextbookProblem:
-    """The problem in the user's units, as one would write it by hand. Given `varying`, only those are Parameters."""
-
-    def __init__(self, formulation: Formulation, values: Values, varying: Collection[str] | None = None) -> None:
-        self.variables = {
-            name: cp.Variable(formulation.data.n if name == "x" else (), name=name) for name in formulation.variables
-        }
-        self.parameters = {
-            name: cp.Parameter(np.shape(value), name=name, value=value, nonneg=name != "y")
-            for name, value in values.items()
-            if varying is None or name in varying
-            if name != "y" or len(value) <= _longest_parameter(formulation)
-        }
-        self._constants = {name: value for name, value in values.items() if name not in self.parameters}
-        stated = []
-        for piece in formulation.pieces:
-            function = piece.function.settings(self._quantity)
-            epigraph_rows = [self._affine(epigraph_row) for epigraph_row in piece.epigraph_rows]
-            scalars = [row[0] if np.ndim(row) else row for row in epigraph_rows]
-            z = self._affine(piece.argument)
-            if (factors := _strength_and_weights(piece)) is not None:
-                # As one Parameter, the weights would make a table of their number squared.
-                stated.append((function, self._quantity(factors[0], nonneg=True) * function.expression(factors[1], z)))
-            else:
-                stated.append((function, function.expression(self._quantity(piece.weight, nonneg=True), z, *scalars)))
-        self.problem = _assemble(stated)
-
-    def _quantity(self, quantity: Any, nonneg: bool = False) -> Any:
-        if names_in(quantity) and self._constants.keys() >= set(names_in(quantity)):
-            return evaluate(quantity, self._constants)
-        if isinstance(quantity, Ref):
-            return self.parameters[quantity.name]
-        if not isinstance(quantity, Derived):
-            return quantity
-
-        def current() -> Any:
-            values = {
-                name: self._constants[name] if name in self._constants else self.parameters[name].value
-                for name in names_in(quantity)
-            }
-            return None if any(value is None for value in values.values()) else evaluate(quantity, values)
-
-        return cp.CallbackParam(current, quantity.shape, name=quantity.label, nonneg=nonneg)
-
-    def _affine(self, affine: Affine) -> Any:
-        if not affine.parts:
-            return self._quantity(affine.offset.inputs[0])
-        summands = [_product(part, self.variables[name]) for name, part in affine.parts.items()]
-        z = sum(summands[1:], summands[0])
-        if isinstance(affine.offset, Ref | Derived) or np.any(affine.offset):
-            z = z - self._quantity(affine.offset)
-        return z if affine.row_weights is None else cp.multiply(affine.row_weights, z)
-
-
-def _strength_and_weights(piece: Piece) -> tuple[Any, ...] | None:
-    """The two factors of a penalty's weight, if it is one number times a constant vector."""
-    weight = piece.weight
-    is_product = isinstance(weight, Derived) and weight.compute is np.multiply and not piece.epigraph_rows
-    return weight.inputs if is_product and isinstance(weight.inputs[1], np.ndarray) else None
-
-
-def _product(part: Any, variable: Any) -> Any:
-    if isinstance(part, float):
-        return variable if part == 1 else -variable if part == -1 else part * variable
-    if variable.ndim:
-        return part @ variable
-    column = part[:, 0]
-    return variable if (column == 1).all() else column * variable
 
 
 class NumericPiece(Protocol):
@@ -169,7 +84,7 @@ class SolverProblem:
             self._add(piece, parameters)
         for z in self._own_arguments:  # CVXPY would work out its own variables from these, even outside the domain
             z.value = None
-        self.problem = _assemble(self._stated, [link for link in self._links if link is not None])
+        self.problem = assembled(self._stated, [link for link in self._links if link is not None])
 
     def _add(self, piece: NumericPiece, numbers: dict[str, Any]) -> None:
         function, affine = piece.function.settings(lambda _: numbers["setting"]), piece.D.expression(self.x)

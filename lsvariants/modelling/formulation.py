@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 
@@ -48,12 +49,22 @@ class Formulation:
         return [piece for group in self.groups.values() for piece in group]
 
     @cached_property
+    def widths(self) -> dict[str, int]:
+        """The lengths of x, of the intercept and of the terms' own variables."""
+        widths = {"x": self.data.n, "intercept": 1} if self.data.intercept else {"x": self.data.n}
+        for row in (row for piece in self.pieces for row in (piece.argument, *piece.epigraph_rows)):
+            widths |= {
+                name: row.rows if isinstance(p, float) else p.shape[1]
+                for name, p in row.parts.items()
+                if name not in widths
+            }
+        return widths
+
+    @cached_property
     def variables(self) -> dict[str, slice]:
-        """Where x, the intercept and the terms' own scalars lie in the long vector."""
-        names = [name for piece in self.pieces for row in (piece.argument, *piece.epigraph_rows) for name in row.parts]
-        scalars = dict.fromkeys(["intercept"] * self.data.intercept + [name for name in names if name != "x"])
-        n = self.data.n
-        return {"x": slice(0, n)} | {name: slice(n + k, n + k + 1) for k, name in enumerate(scalars)}
+        """Where each lies in the long vector."""
+        ends = accumulate(self.widths.values())
+        return {name: slice(end - width, end) for (name, width), end in zip(self.widths.items(), ends, strict=True)}
 
     @property
     def stand_ins(self) -> Values:
@@ -62,16 +73,19 @@ class Formulation:
 
     @property
     def size(self) -> int:
-        return self.data.n + len(self.variables) - 1
+        return sum(self.widths.values())
 
     def completed(self, x: Array, intercept: float, values: Values) -> dict[str, Array]:
-        """All the variables, with each scalar of a term's own as small as its constraints allow."""
-        variables = {name: np.zeros(1) for name in self.variables} | {
+        """All the variables, with each of a term's own as small as its constraints allow."""
+        variables = {name: np.zeros(width) for name, width in self.widths.items()} | {
             "x": x,
             "intercept": np.array([intercept]),
         }
-        pieces = [piece for piece in self.pieces if piece.defined_variable]
-        for piece in pieces * 2:  # a scalar may be defined by one that comes later
+        pieces = [piece for piece in self.pieces if piece.defined_variable or piece.least]
+        for piece in pieces * 2:  # a variable may be defined by one that comes later
+            if piece.least:
+                variables |= piece.least(variables, values)
+                continue
             function, z, weight = piece.at(variables, values)
             name = str(piece.defined_variable)
             variables[name] = np.maximum(variables[name], function.inner.value(z[:-1], weight))  # type: ignore[attr-defined]

@@ -1,6 +1,6 @@
 """The one form that every term takes: a list of pieces weight · φ(Dx − c)."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -95,6 +95,8 @@ class Piece:
     argument: Affine
     weight: Any = 1.0
     epigraph_rows: tuple[Affine, ...] = ()
+    # For a constraint that holds variables of a term's own from below: their least values, given the others.
+    least: Callable[[Mapping[str, Array], Values], Mapping[str, Array]] | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "weight", _as_quantity(self.weight, "a piece's weight"))

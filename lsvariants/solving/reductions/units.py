@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array, at, largest, norm, power_of_two
+from ...arrays import TINY, Array, at, largest, norm, power_of_two
 from ...functions import Epigraph
 from ...modelling.formulation import Formulation
 from ...terms.pieces import Piece, Ref
@@ -28,10 +28,23 @@ def data_unit(offsets: Sequence[Array], size: int) -> float:
 
 
 def column_norms(formulation: Formulation, maps: Sequence[Map]) -> Array:
-    """As the loss sees them. A zero column counts as a typical one, and a term's own variable has the unit of y."""
-    seen = [D for piece, D in zip(formulation.pieces, maps, strict=True) if piece.fits_data] or maps
-    norms, own = np.max([D.column_norms for D in seen], axis=0), formulation.data.n + formulation.data.intercept
-    norms[own:] = 1.0
+    """As the loss sees them. A term's own scalar has the unit of y.
+
+    Any other entry gets the unit in which it balances the rest of its rows, or else a typical one.
+    """
+    fitting = [D for piece, D in zip(formulation.pieces, maps, strict=True) if piece.fits_data]
+    norms, own = (
+        np.max([D.column_norms for D in fitting or maps], axis=0),
+        formulation.data.n + formulation.data.intercept,
+    )
+    for at_scalar in (place for place in formulation.variables.values() if own <= place.start == place.stop - 1):
+        norms[at_scalar] = 1.0
+    for D in 2 * [D.magnitudes for D in maps if not (norms.all() or D.is_selection)]:  # one may follow another
+        rest = D.dot(np.divide(1, norms, out=np.zeros(len(norms)), where=norms > 0))
+        shares = np.divide(1, rest, out=np.zeros(len(rest)), where=rest > 0)
+        count = D.adjoint(1.0 * (rest > 0))
+        balanced = D.adjoint(shares) * D.column_norms**2 / (D.adjoint(np.ones(len(rest))) * count + TINY)
+        norms = np.where(norms > 0, norms, balanced)
     if not norms.all():
         norms[norms == 0] = np.median(norms[:own][norms[:own] > 0]) if norms[:own].any() else 1.0
     return power_of_two(norms)
