@@ -55,6 +55,39 @@ def test_the_default_ridge_grid_spans_the_squared_singular_values():
     assert grid[-1] < squares.min() and squares.max() < grid[0] < 1e3 * squares.max()
 
 
+SIGNAL = np.sin(np.linspace(-4, 4, 2000)) + 0.3 * np.random.default_rng(0).standard_normal(2000)
+
+
+@pytest.mark.parametrize(("order", "loss"), [(2, None), (3, None), (4, None), (4, ls.Huber(0.2)), (3, ls.L1Loss())])
+def test_a_long_trend_starts_where_its_dual_says(order, loss):
+    # The multipliers are the running sums of the loss's slopes at the best polynomial.
+    dual = ls.Model(np.vander(np.linspace(-1, 1, 2000), order), SIGNAL, loss=loss).solve().duals["loss"]
+    for _ in range(order):
+        dual = np.cumsum(dual)
+    model = ls.Model(None, SIGNAL, loss=loss, penalties=[ls.TotalVariation(order=order)])
+    assert model.grids(1)[1]["gamma"][0] == pytest.approx(np.abs(dual).max(), rel=1e-4)
+
+
+@pytest.mark.parametrize("loss", [ls.SquaredLoss(), ls.L2Loss(), ls.L1Loss(), ls.LinfLoss(), ls.Huber(0.3)], ids=repr)
+@pytest.mark.parametrize("penalty", [ls.L1(), ls.Ridge(), ls.TotalVariation()], ids=repr)
+def test_the_default_grid_reaches_the_full_fit_in_any_units_with_few_solves(loss, penalty, monkeypatch):
+    raw, solves, solve = (A + 3) * np.geomspace(1e-2, 1e4, 8), [], Run.solve
+    model = ls.Model(raw, y, loss=loss, penalties=[penalty], intercept=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(Run, "solve", lambda *given, **more: solves.append(1) or solve(*given, **more))
+        last = model.grids()[1]["gamma"][-1]
+    fit = model.solve(gamma=last)
+    assert model.objective(fit.x, fit.intercept, gamma=0) <= 1.0011 * model.solve(gamma=0).objective
+    assert len(solves) <= 15
+
+
+def test_the_default_grid_covers_the_path_of_each_ratio():
+    model = ls.elastic_net(A, y)
+    path = model.sweep(gamma=None, l1_ratio=[0.01, 1], points=5)
+    assert path.values["gamma"][0] == pytest.approx(100 * np.abs(c).max())
+    np.testing.assert_allclose(path.x[-2:], [np.linalg.lstsq(A, y)[0]] * 2, atol=0.01)
+
+
 def test_two_keywords_give_their_product_in_the_order_given():
     model = ls.fused_lasso(A, y)
     path = model.sweep(gamma_tv=[1, 9, 3], gamma_l1=[2, 5])

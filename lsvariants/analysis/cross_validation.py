@@ -26,6 +26,7 @@ from .strengths import point_at, simplicity
 ErrorFunction: TypeAlias = Callable[..., float]
 ERRORS: dict[str, Callable[[Array], Array]] = {"squared": np.square, "absolute": np.abs}
 PRECISION = 0.25  # of the best value; other folds would move it further, and each refinement sets up every fold anew
+NEGLIGIBLE = 1e-11  # of the largest error; without noise it would fall for as long as the folds can be solved
 
 
 class Splitter(Protocol):
@@ -121,7 +122,7 @@ def cross_validate(
     held_out = _HeldOut(model, folds, seed, groups, _checked_error(error, model), settings, n_jobs, progress)
     inputs.refuse_huge(prod(search.shape), len(held_out.shares), "the errors of this cross-validation")
     try:
-        search.run(held_out.errors, lambda rows: np.array(rows) @ held_out.shares, PRECISION)
+        search.run(held_out.errors, lambda rows: np.array(rows) @ held_out.shares, PRECISION, NEGLIGIBLE)
     except (KeyboardInterrupt, SolveError) as stop:
         # What a fold's sweep had solved is of other rows, and no part of this model's path.
         vars(stop).update(path=None, __notes__=[n for n in vars(stop).get("__notes__", []) if "`path`" not in n])

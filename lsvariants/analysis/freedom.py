@@ -7,11 +7,10 @@ minimises Σ ½dzᵀ·curvature·dz. That is linear, dx = K·dy, and the answer 
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import linalg, sparse
 
 from .. import inputs
-from ..arrays import Array, Matrix
+from ..arrays import Array, Matrix, VectorLike
 from ..functions import Face
 from ..model import Model
 from ..solving.active_set.elimination import FixedVariables
@@ -20,7 +19,7 @@ from ..solving.active_set.runs import runs_of
 from ..solving.engine import Run, Settings
 from ..solving.linalg.basis import Basis
 from ..solving.linalg.kkt import Curved, is_diagonal
-from ..solving.linalg.maps import Dense, Selection
+from ..solving.linalg.maps import Dense, Map, Selection
 from ..solving.outcome import Outcome
 from ..solving.paths.sweep import solve_point
 from ..solving.problem import Block, Problem
@@ -30,10 +29,11 @@ from .subspaces import NEGLIGIBLE, dense_null_space, fused, stacked_rows
 from .traces import are_independent, dense_trace, sparse_trace
 
 SMALL = 10_000  # entries of a matrix for which dense algebra costs less than SciPy's calls on sparse ones
+LARGEST = 2e7  # entries of a sparse matrix that is made dense to be decomposed once
 SHORTEST_CHAIN = 10  # equalities; fewer are cheaper to keep than to eliminate
 
 
-def degrees_of_freedom(model: Model, *, solver: str | None = None, **parameters: ArrayLike) -> float:
+def degrees_of_freedom(model: Model, *, solver: str | None = None, **parameters: VectorLike) -> float:
     """Σ ∂ŷ_i/∂y_i at the solution, the intercept included. Other keywords are parameters, as in `solve`.
 
     For the lasso it counts the nonzeros, for total variation the runs, and for ridge it is Σ σ²/(σ² + γ).
@@ -61,7 +61,7 @@ class Freedom:
 
     def at(self, outcome: Outcome) -> float:
         problem, point = outcome.problem, outcome.point
-        if isinstance(problem.blocks[0].D, Dense) and (shared := self._pencils.shared(problem)):
+        if _has_dense_factors(problem.blocks[0].D) and (shared := self._pencils.shared(problem)):
             pencil, factor = shared
             return pencil.trace(factor)
         # A multiplier just inside its limit keeps a row that is about to move among the active ones.
@@ -73,6 +73,10 @@ class Freedom:
         (loss, face), *others = sorted(pairs, key=lambda pair: not pair[0].fits_data)
         rest = problem.with_blocks([block for block, _ in others])
         return _Linearised(loss, face, rest, [face for _, face in others], self._coefficients).trace(point.x)
+
+
+def _has_dense_factors(D: Map) -> bool:
+    return D.is_dense or not D.is_stencil and D.is_scattered and D.shape[0] * D.shape[1] <= LARGEST
 
 
 class _Linearised:
@@ -93,19 +97,23 @@ class _Linearised:
             return 0.0
         if (follows := self._follows_y()) and not equations:
             return float(len(basis.free))
-        is_sparse = not isinstance(self.loss.D, Dense) and len(self.loss.c) * len(basis.free) > SMALL
+        is_sparse = not self.loss.D.is_dense and len(self.loss.c) * len(basis.free) > SMALL
         if is_sparse and (found := self._sparse_trace(basis, bool(equations), follows)) is not None:
             return found
         if equations >= SHORTEST_CHAIN and isinstance(elimination, FixedVariables):
             elimination.eliminate_chains()
         return self._dense_trace(elimination.basis, elimination.equalities)
 
+    @property
+    def _is_exact_fit(self) -> bool:
+        return self.face.tied is None and len(self.face.active) == len(self.loss.c)
+
     def _follows_y(self) -> bool:
         """Whether each direction that is left counts 1: the loss sees every entry of x, and nothing holds it back."""
         D, curvature = self.loss.D, self.face.curvature
-        if not (isinstance(D, Selection) and D.is_diagonal and D.is_one_to_one):
+        if not (D.is_diagonal and D.is_one_to_one):
             return False
-        if self.face.tied is None and len(self.face.active) == len(self.loss.c):  # an exact fit
+        if self._is_exact_fit:
             return True
         return self.is_projection and curvature is not None and bool(np.all(curvature.height > 0))
 
@@ -134,7 +142,7 @@ class _Linearised:
         # The diagonal Λ holds what acts on single entries, less the rows W along which a norm is flat.
         diagonal, flat, roots = np.zeros(k), [np.zeros((0, k))], [np.zeros((0, k))]
         for D, each in self.curved:
-            if not (isinstance(D, Selection) and is_diagonal(D, each, basis)):
+            if not is_diagonal(D, each, basis):
                 roots.append(each.root(basis.matrix(D)))
             elif each.direction is None:
                 entries = each.height * D.values[: each.rows] ** 2
@@ -148,6 +156,8 @@ class _Linearised:
         Y = Z
         if len(own := np.arange(self.coefficients, basis.size)):
             Y = Z - self.loss.D.dense(own) @ basis.matrix(Selection(own, np.ones(len(own)), basis.size))
+        if self._is_exact_fit and Y is Z and len(Z) <= k and not len(E) and dense_trace(Z @ Z.T, np.zeros(1)):
+            return float(len(Z))  # the rows are independent, and each follows its own y
         N = None
         if is_wide(k, len(Z) + len(E) + len(P) + len(W)):
             N = seen_directions(np.vstack([Z, Y[:0] if Y is Z else Y, E, P, W]), diagonal)
@@ -176,7 +186,8 @@ class _Linearised:
             moved = self.face.curvature.root(Y)
             target[: len(moved)] = moved
         if not self.fitted:
-            return float(np.sum(_inverse(L).T * target))
+            units = np.maximum(np.linalg.norm(L, axis=0), 1.0)  # a heavy weight must not hide the other columns
+            return float(np.sum(_inverse(L / units).T * (target / units)))
         whole = Basis(np.arange(Z.shape[1]), Z.shape[1])
         EZ, EY = (np.vstack([replace(each, D=Dense(M)).dense(whole) for each in self.fitted]) for M in (Z, Y))
         forced, free = _inverse(EZ) @ EY, dense_null_space(EZ)

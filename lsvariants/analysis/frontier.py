@@ -1,5 +1,6 @@
 """The Pareto curve of a loss and a penalty, and the surface of a loss and two."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
@@ -8,8 +9,10 @@ import numpy as np
 
 from .. import inputs
 from ..arrays import Array
+from ..display import SHOWN, Displayed, Table
 from ..model import Model
 from ..modelling.composition import listed
+from ..results import brief
 from .forms import named, penalised
 from .trade_off import Point, TradeOff, tradeable
 
@@ -21,7 +24,7 @@ MOST_ROUNDS = 60
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Pareto:
+class Pareto(Displayed):
     """Points at which neither `loss` nor `penalty` can fall without the other rising, simplest x first.
 
     Axis 0 counts the points. `penalty` is without its strength `gamma`, whose name is in `names`.
@@ -52,16 +55,23 @@ class Pareto:
         """A row for each point: the strengths, the penalties and the loss."""
         import pandas as pd
 
+        header, table = self._columns()
+        return pd.DataFrame(table, columns=header)
+
+    def _columns(self) -> tuple[list[str], Array]:
         penalties = [f"{name} penalty" for name in self.names] if len(self.names) > 1 else ["penalty"]
-        table = np.column_stack([self.gamma, self.penalty, self.loss])
-        return pd.DataFrame(table, columns=[*self.names, *penalties, "loss"])
+        return [*self.names, *penalties, "loss"], np.column_stack([self.gamma, self.penalty, self.loss])
 
-    def __repr__(self) -> str:
-        kind = "curve" if len(self.names) == 1 else "surface"
-        return f"Pareto {kind} of {len(self)} points\n{self.to_pandas().to_string(max_rows=12)}"
+    def _table(self) -> Table:
+        (header, table), kind = self._columns(), "curve" if len(self.names) == 1 else "surface"
+        sample = np.linspace(0, len(self) - 1, min(len(self), SHOWN)).round().astype(int)
+        rows = [list(map(brief, row)) for row in table[sample]]
+        return Table(f"Pareto {kind} of {len(self)} points", header, rows, len(self), "a sample")
 
 
-def pareto(model: Model, penalty: Any = None, *, points: int | None = None) -> Pareto:
+def pareto(
+    model: Model, penalty: str | Sequence[str] | None = None, *, points: int | None = None, solver: str | None = None
+) -> Pareto:
     """The minimisers of loss + γ·penalty from γ = ∞ to 0, spread evenly along the curve, with both limits exact.
 
     Two penalties give a surface, with `points` strengths of each (default 15; 50 for a curve).
@@ -77,11 +87,11 @@ def pareto(model: Model, penalty: Any = None, *, points: int | None = None) -> P
         raise ValueError(f"penalty must name one penalty or two different ones, out of {', '.join(candidates)}")
     points = inputs.count((50, 15)[len(names) - 1] if points is None else points, "points", 2)
     inputs.refuse_huge(max(points ** len(names), 8 * points), model.data.m + 3 * model.data.n, "points")
-    trade_offs = [TradeOff(model, name, without=names) for name in names]
+    trade_offs = [TradeOff(model, name, names, solver) for name in names]
     if len(names) == 1:
         return Pareto(names, (points,), *map(np.array, zip(*_curve(trade_offs[0], points), strict=True)))
     grids: dict[str, Any] = {t.name: _finite_strengths(t, points) for t in trade_offs}
-    path = model.sweep(**grids, progress=False)
+    path = model.sweep(**grids, solver=solver, progress=False)
     return Pareto(
         names,
         path.shape,

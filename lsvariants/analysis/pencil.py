@@ -8,8 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from .. import inputs
-from ..arrays import EPS, Array, norm
-from ..solving.linalg.maps import Selection
+from ..arrays import EPS, Array, power_of_two
 from ..solving.problem import Block, Problem
 from .subspaces import r_factor
 
@@ -41,7 +40,7 @@ class Pencil:
 
     def __init__(self, problem: Problem) -> None:
         self._loss, self._penalties = problem.blocks[0], penalties_of(problem)
-        rows = sum(len(b.c) for b in problem.blocks if b is self._loss or not isinstance(b.D, Selection))
+        rows = sum(len(b.c) for b in problem.blocks if b is self._loss or not b.D.is_selection)
         inputs.refuse_huge(
             1, 8 * problem.size * (rows if is_wide(problem.size, rows) else problem.size), "this analysis"
         )
@@ -50,7 +49,7 @@ class Pencil:
         Z = self._root * (r_factor(Z) if len(Z) > problem.size + 1 else Z)
         diagonal, L = np.zeros(problem.size), np.zeros((0, problem.size))
         for block in self._penalties:
-            if isinstance(D := block.D, Selection):
+            if (D := block.D).is_selection:
                 diagonal += np.bincount(D.columns, block.weight * D.values**2, problem.size)
             else:
                 L = np.vstack([L, (D.dense(every).T * np.sqrt(block.weight)).T])
@@ -60,7 +59,9 @@ class Pencil:
             Z, L = Z @ N, r_factor(np.vstack([L @ N, np.sqrt(diagonal[on, None]) * N[on]]))
         else:
             L = np.vstack([L, np.diag(np.sqrt(diagonal))[on]])
-        balance = norm(Z.ravel()) / (norm(L.ravel()) or 1.0) or 1.0
+        of_fit, of_cost = np.linalg.norm(Z, axis=0), np.linalg.norm(L, axis=0)
+        both = (of_fit > 0) & (of_cost > 0)
+        balance = np.median(of_fit[both] / of_cost[both]) if both.any() else 1.0  # so that neither drowns the other
         Q, inverse = _orthonormalised(np.vstack([Z, balance * L]))
         _, cosines, Vt = np.linalg.svd(Q[: len(Z)], full_matrices=False)
         V = Vt.T
@@ -94,12 +95,13 @@ class Pencil:
 
 def _orthonormalised(M: Array) -> tuple[Array, Array]:
     """Q with orthonormal columns that span M's, and T with MT = Q."""
-    Q, R = np.linalg.qr(M)
+    units = power_of_two(np.linalg.norm(M, axis=0))[:, None]
+    Q, R = np.linalg.qr(M / units.T)
     if len(R) == M.shape[1] and linalg.lapack.dtrcon(R)[0] > np.sqrt(EPS):
-        return Q, linalg.lapack.dtrtri(R)[0]
+        return Q, linalg.lapack.dtrtri(R)[0] / units
     U, values, Vt = np.linalg.svd(R, full_matrices=False)
     rank = np.count_nonzero(values > len(M) * EPS * values[0])
-    return Q @ U[:, :rank], Vt[:rank].T / values[:rank]
+    return Q @ U[:, :rank], Vt[:rank].T / values[:rank] / units
 
 
 class Pencils(Generic[Decomposition]):

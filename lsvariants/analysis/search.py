@@ -21,7 +21,7 @@ Grids: TypeAlias = Mapping[str, list[Any]]
 STRETCH = 10 ** (np.arange(1, 7) / 2)  # the factors by which one extension goes past an edge: three decades
 MOST_EXTENSIONS = 4  # twelve decades past a grid that already spans the path leave only rounding
 FLAT = 1e-5  # a score that changes by less than this share in half a decade has come to its limit
-NOTHING = 1e-11  # of the largest score is a change too small to chase, as where data without noise score zero
+ROUNDING = 1e-10  # of a score
 SPLIT = 4  # parts into which a refinement cuts the steps beside the best value
 MOST_REFINEMENTS = 5  # enough for a step of twenty decades
 _SCALES = (Role.STRENGTH, Role.BOUND, Role.FIT_BOUND, Role.THRESHOLD)  # the roles with no natural limits
@@ -72,18 +72,20 @@ class Search(Generic[Record]):
         evaluate: Callable[[Grids], Sequence[Record | SolveError]],
         score: Callable[[list[Record]], Array],
         precision: float,
+        negligible: float = 0.0,
     ) -> None:
         """Find the least score, to within a factor of 1 + `precision` in each open parameter.
 
         `evaluate` gives a record, or the failure, for each point of a product of grids, and `score` judges
         all the records together. In the end an open grid has `points` values again, the best among them.
+        A score that is a `negligible` share of the largest is not chased further.
         """
         self._evaluate, self._score = evaluate, score
         self._set(self._evaluated(self.grids))
         self._require_solutions()
         if self.points > 2:  # or else a grid has no inside
             for name in self._open:
-                self._extend(name)
+                self._extend(name, negligible)
             coarse = {name: self._sizes(name) for name in self._open}
             for name in self._open:
                 self._refine(name, precision)
@@ -141,7 +143,7 @@ class Search(Generic[Record]):
         self.grids[name] = [self.grids[name][k] for k in kept]
         self._records, self._scores = (table.take(kept, self._axis(name)) for table in (self._records, self._scores))
 
-    def _extend(self, name: str) -> None:
+    def _extend(self, name: str, negligible: float) -> None:
         """Go on past an edge that wins, until the best value is inside or the score has stopped changing."""
         for _ in range(MOST_EXTENSIONS):
             sizes, place, line = self._sizes(name), self._place(name), self._line(name)
@@ -150,10 +152,12 @@ class Search(Generic[Record]):
             self._add(name, sizes[place] * (STRETCH if sizes[place] == sizes.max() else 1 / STRETCH))
             outwards = np.arange(len(self.grids[name]))[:: 1 if place else -1]
             scores = self._scores[line][outwards[len(sizes) - 1 :]]
-            scores = scores[: np.isfinite(scores).cumprod().sum()]
-            floor = NOTHING * np.abs(self.scores[np.isfinite(self.scores)]).max()
-            changes = np.abs(np.diff(scores)) > FLAT * np.abs(scores[1:]) + floor
+            scores = scores[: 1 + np.isfinite(scores[1:]).cumprod().sum()]
+            changes = np.abs(np.diff(scores)) > FLAT * np.abs(scores[1:])
+            changes &= np.abs(scores[1:]) >= negligible * self.scores[np.isfinite(self.scores)].max()
             useful = np.flatnonzero(changes).max(initial=-1) + 1
+            if scores[-1] - scores.min() > ROUNDING * abs(scores[-1]):  # a minimum, however shallow
+                useful = max(useful, scores.argmin() + 1)
             if useful < len(STRETCH):
                 return self._keep(name, np.sort(outwards[: len(sizes) + useful]))
 

@@ -9,7 +9,6 @@ import numpy as np
 from scipy import sparse
 
 from ..arrays import Array, Matrix
-from ..solving.linalg.maps import Dense
 from ..solving.problem import Problem
 from .pencil import penalties_of
 from .subspaces import r_factor
@@ -26,7 +25,7 @@ def _extents(M: Matrix) -> tuple[Array, Array]:
 
 
 def is_banded(problem: Problem) -> bool:
-    if any(isinstance(block.D, Dense) for block in problem.blocks):
+    if any(block.D.is_dense for block in problem.blocks):
         return False
     matrices = [block.D.matrix for block in problem.blocks]
     return all(not M.nnz or np.ptp(_extents(M), axis=0).max() <= WIDEST_BAND for M in matrices)

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, largest
+from ..arrays import Array
 from ..model import Model
 from ..results import Solution
 from ..solving.diagnose import constraint_labels
+from ..solving.paths.probes import direction_of
 from ..terms.base import Role
 from ..terms.pieces import Piece, names_in
 from .forms import strengths
@@ -39,10 +40,8 @@ def _multiplied(model: Model, name: str) -> list[Piece]:
 class TradeOff:
     """g is what the strength `name` multiplies, and f is all the rest, with the strengths in `without` at zero."""
 
-    def __init__(self, model: Model, name: str, without: Sequence[str] = ()) -> None:
-        given = model.values()[name]
-        # A strength for each column keeps its proportions.
-        self.direction = given / largest(given) if np.ndim(given) and given.any() else 1.0
+    def __init__(self, model: Model, name: str, without: Sequence[str] = (), solver: str | None = None) -> None:
+        self.direction, self.solver = direction_of(model.values()[name]), solver
         self.model, self.name, self.without = model, name, dict.fromkeys(without, 0.0)
         self.values = model.workspace.parameters.complete(self.without | {name: 0.0})
         self.pieces = _multiplied(model, name)
@@ -60,12 +59,9 @@ class TradeOff:
     def point(self, gamma: float, fit: Solution) -> Point:
         return Point(gamma, self.loss(fit.x, fit.intercept), self.penalty(fit.x), fit.x, fit.intercept)
 
-    def grid(self, gammas: Any) -> dict[str, Any]:
-        """The keywords that sweep these strengths."""
-        return self.without | {self.name: [gamma * self.direction for gamma in gammas]}
-
     def points(self, gammas: Sequence[float]) -> list[Point]:
-        return list(map(self.point, gammas, self.model.sweep(**self.grid(gammas), progress=False)))
+        grids: dict[str, Any] = self.without | {self.name: [gamma * self.direction for gamma in gammas]}
+        return list(map(self.point, gammas, self.model.sweep(**grids, solver=self.solver, progress=False)))
 
     def start(self) -> float:
         """The strength from which x has stopped changing, or nearly."""

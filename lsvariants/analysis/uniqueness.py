@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import cvxpy as cp
 import numpy as np
 
-from ..arrays import Array, largest
+from ..arrays import Array, VectorLike, largest
+from ..display import SHOWN, Displayed, Table
 from ..errors import InaccurateError
 from ..model import Model
-from ..results import Solution
+from ..results import Solution, brief
 from .optimal_set import OptimalSet
 from .strengths import require_model
 from .subspaces import NEGLIGIBLE, dense, significant, stacked_rows
@@ -19,8 +20,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-@dataclass(frozen=True, eq=False)
-class Ranges:
+@dataclass(frozen=True, eq=False, repr=False)
+class Ranges(Displayed):
     """The least and the greatest value of each coefficient over all solutions, and one `solution`.
 
     `intercept` is the intercept's (least, greatest). A coefficient with no limit has ±inf.
@@ -42,8 +43,19 @@ class Ranges:
         """A row for each coefficient: its lower limit, its value in `solution`, and its upper limit."""
         return self.solution.to_pandas().to_frame().assign(lower=self.lower, upper=self.upper)[["lower", "x", "upper"]]
 
+    def _table(self) -> Table:
+        fit, free = self.solution, self.lower < self.upper
+        rows = [
+            [str(fit.columns[j]) if fit.columns else f"x[{j}]", *map(brief, (self.lower[j], fit.x[j], self.upper[j]))]
+            for j in np.sort(np.argsort(self.lower - self.upper, kind="stable")[:SHOWN])
+        ]
+        if any(self.intercept):
+            rows.append(["intercept", *map(brief, (self.intercept[0], fit.intercept, self.intercept[1]))])
+        verdict = "the solution is unique" if self.unique else f"{free.sum()} of {len(free)} coefficients can move"
+        return Table(f"Ranges: {verdict}", ["", "lower", "x", "upper"], rows, len(free), f"the {SHOWN} freest")
 
-def is_unique(model: Model, **parameters: Any) -> bool:
+
+def is_unique(model: Model, **parameters: VectorLike) -> bool:
     """Whether only one x, and one intercept, is optimal. Keywords are parameters, as in `solve`.
 
     >>> ls.is_unique(ls.lasso([[1, 1]], [1], gamma=0.25)), ls.is_unique(ls.ridge([[1, 1]], [1], gamma=0.25))
@@ -52,7 +64,7 @@ def is_unique(model: Model, **parameters: Any) -> bool:
     return not any(down or up for _, down, up in _movements(_optimal_set(model, parameters)))
 
 
-def coefficient_ranges(model: Model, **parameters: Any) -> Ranges:
+def coefficient_ranges(model: Model, **parameters: VectorLike) -> Ranges:
     """The minimum and the maximum of each x_j over the optimal set. Keywords are parameters, as in `solve`.
 
     >>> ranges = ls.coefficient_ranges(ls.lasso([[1, 1]], [1], gamma=0.25))

@@ -6,14 +6,18 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.linear_model import ElasticNetCV, Lasso, LassoCV
-from sklearn.model_selection import GroupKFold, KFold
+from sklearn.linear_model import ElasticNetCV, Lasso, LassoCV, Ridge, RidgeCV
+from sklearn.metrics import mean_absolute_error
+from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import lsvariants as ls
 from lsvariants.analysis.folds import on_rows
 
 A, y = catalogue.data(31, 8)
 GRID = np.geomspace(30, 0.1, 8)
+pytestmark = pytest.mark.filterwarnings("ignore:the best")
 EXACT = {"tol": 1e-14, "max_iter": 10**6}
 
 
@@ -62,6 +66,69 @@ def test_folds_and_data_in_every_form():
     assert_allclose(errors(3, sparse.csc_matrix(A)), errors(3))
     assert_allclose(errors(3, pd.DataFrame(A), pd.Series(y)[::-1]), errors(3))
     assert_allclose(errors(3, error="absolute"), errors(3, error=lambda y, guess: np.abs(y - guess).mean()))
+
+
+@pytest.mark.parametrize("folds", [KFold(4), LeaveOneOut()], ids=["4 folds", "leave one out"])
+@pytest.mark.parametrize("variant", ["lasso", "ridge"])
+def test_standardising_is_a_pipeline_that_scales_inside_the_folds(variant, folds):
+    raw = (A + 2) * np.geomspace(1e-3, 1e4, 8)
+    ours = ls.cross_validate(getattr(ls, variant)(raw, y, intercept=True, standardize=True), folds, gamma=[9, 1])
+    for gamma, errors in zip([9, 1], ours.errors, strict=True):
+        for error, (train, test) in zip(errors, folds.split(raw), strict=True):
+            last = Lasso(gamma / 31, **EXACT) if variant == "lasso" else Ridge(gamma * len(train) / 31)
+            pipeline, fold = make_pipeline(StandardScaler(), last), [(train, test)]
+            assert -error == pytest.approx(cross_val_score(pipeline, raw, y, cv=fold, scoring="neg_mean_squared_error"))
+
+
+def test_an_error_function_gets_the_weights_or_is_refused():
+    weights = np.resize([1.0, 0, 3, 0.2], 31)
+    model = ls.lasso(A, np.where(weights, y, np.nan), sample_weight=weights)
+    ours, theirs = (ls.cross_validate(model, KFold(4), error=e, gamma=GRID) for e in ("absolute", mean_absolute_error))
+    assert_allclose(ours.mean_error, theirs.mean_error)
+    with pytest.raises(TypeError, match="error must take them"):
+        ls.cross_validate(model, error=lambda y, guess: np.abs(y - guess).mean())
+
+
+@pytest.mark.parametrize("folds", [4, 31])
+def test_a_model_with_nothing_to_choose_is_a_baseline_on_the_same_folds(folds):
+    baseline = ls.cross_validate(ls.least_squares(A, y, intercept=True), folds)
+    assert_allclose(baseline.errors, ls.cross_validate(ls.lasso(A, y, intercept=True), folds, gamma=[0]).errors)
+    assert baseline.best == {} and baseline.shape == () and len(baseline.to_pandas()) == 1
+    assert "standard error" in repr(baseline) and "<table" in baseline._repr_html_()
+    fixed, swept = (ls.cross_validate(ls.ridge(A, y), folds, gamma=gamma) for gamma in (2.0, [2.0]))
+    assert_allclose(fixed.errors, swept.errors)
+
+
+def test_leave_one_out_is_ridgecvs():
+    theirs = RidgeCV(GRID * 30 / 31, store_cv_results=True).fit(A + 3, y)
+    assert_allclose(
+        ls.cross_validate(ls.ridge(A + 3, y, intercept=True), LeaveOneOut(), gamma=GRID).errors, theirs.cv_results_.T
+    )
+
+
+WIDE, SIGNAL = catalogue.data(12, 100), np.sin(np.arange(211) / 20) + np.resize(y, 211) / 9
+SECOND = np.diff(np.eye(211), 2, axis=0)
+QUADRATIC = {
+    "tall": (A * np.geomspace(1e-3, 1e3, 8), y, {"intercept": True}, [ls.Ridge(weights=np.arange(8))]),
+    "wide": (*WIDE, {"intercept": True}, [ls.Ridge(center=np.ones(100))]),
+    "two penalties": (A, y, {}, [ls.Ridge(matrix=A[:3] + 1, name="gamma"), ls.Ridge(2.0, name="fixed")]),
+    "smoother": (None, SIGNAL, {}, [ls.Ridge(matrix=SECOND, center=np.cos(np.arange(211)))]),
+}
+
+
+@pytest.mark.parametrize("name", QUADRATIC)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_leverages_give_what_refitting_gives(name, weighted, monkeypatch):
+    B, z, more, penalties = QUADRATIC[name]
+    weights = np.resize([1.0, 0, 4, 0.1], len(z)) if weighted else None
+    model, grid = ls.Model(B, z, penalties=penalties, sample_weight=weights, **more), [1e4, 3.0, 1e-2]
+    rows = np.flatnonzero(weights) if weighted else np.arange(len(z))
+    some = np.linspace(0, len(rows) - 1, 7).astype(int)
+    refitted = ls.cross_validate(model, [(np.delete(rows, k), rows[[k]]) for k in some], gamma=grid)
+    monkeypatch.setattr("lsvariants.analysis.cross_validation.in_parallel", None)
+    result = ls.cross_validate(model, LeaveOneOut(), gamma=grid)
+    assert_allclose(result.errors[:, some], refitted.errors, rtol=1e-6)
+    assert_allclose(result.mean_error, np.average(result.errors, axis=1, weights=weights[rows] if weighted else None))
 
 
 def test_a_grid_is_picked():

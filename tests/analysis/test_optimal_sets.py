@@ -62,3 +62,8 @@ def test_known_answers():
 def test_a_constant_column_trades_with_the_intercept():
     ranges = ls.coefficient_ranges(ls.nonnegative(np.full((3, 1), 2.0), [1, 2, 6], intercept=True))
     assert_allclose([ranges.lower[0], ranges.upper[0], *ranges.intercept], [0, np.inf, -np.inf, 3])
+
+
+def test_ranges_show_the_coefficients_that_can_move():
+    ranges = ls.coefficient_ranges(ls.least_squares(np.eye(19, 20), np.ones(19)))
+    assert "1 of 20 coefficients can move" in repr(ranges) and "<td>x[19]</td><td>-inf</td>" in ranges._repr_html_()

@@ -4,10 +4,12 @@ import catalogue
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse, stats
 from sklearn.linear_model import LassoLarsIC
 
 import lsvariants as ls
 
+pytestmark = pytest.mark.filterwarnings("ignore:the best")
 A, y = catalogue.data(16, 8)
 TERMS = catalogue.terms(A)
 UNCOUNTED = ["own penalty", "own convex constraint", "scenarios"]
@@ -38,6 +40,78 @@ def test_degrees_of_freedom_of_long_signals():
     )
     model = ls.total_variation(None, signal[:500], 1.0)
     assert ls.degrees_of_freedom(model) == pytest.approx(1 + np.count_nonzero(np.diff(model.solve().x)))
+
+
+WIDE, SIGNAL = catalogue.data(12, 200), np.sin(np.arange(144) / 9) + np.random.default_rng(0).standard_normal(144) / 4
+BLUR = sparse.diags_array([0.2, 0.6, 0.3], offsets=[-1, 0, 1], shape=(144, 144))
+SCATTERED = sparse.random_array((144, 150), density=0.05, rng=0)
+GAPS = {"sample_weight": np.resize([1, 0, 0, 3], 144)}
+LARGER = {
+    "wide elastic net": ls.elastic_net(*WIDE, 1.0, 0.01, intercept=True),
+    "wide ball": ls.norm_ball(*WIDE, 0.5),
+    "wide robust": ls.robust_frobenius(*WIDE, 14.0),
+    "wide exact fit": ls.robust_frobenius(*WIDE, 0.1),
+    "wide groups": ls.group_lasso(*WIDE, 5.0, np.arange(200) // 50),
+    "trend": ls.total_variation(None, SIGNAL, 0.5, order=3),
+    "trend with gaps": ls.total_variation(None, SIGNAL, 0.5, order=2, penalties=[ls.Ridge(0.1, name="r")], **GAPS),
+    "trend in a box": ls.total_variation(None, SIGNAL, 0.5, order=2, constraints=[ls.Box(-0.5, 0.5)]),
+    "blurred trend": ls.total_variation(BLUR, SIGNAL, 0.5, order=2),
+    "image": ls.Model(None, SIGNAL, penalties=[ls.TotalVariation(0.05, shape=(12, 12))], intercept=True),
+    "smoother": ls.Model(None, SIGNAL, penalties=[ls.Ridge(50.0, matrix=np.diff(np.eye(144), 2, axis=0))], **GAPS),
+    "2-norm loss": ls.Model(None, SIGNAL, loss=ls.L2Loss(), penalties=[ls.Ridge(0.1)]),
+    "denoising groups": ls.group_lasso(None, SIGNAL, 0.5, np.arange(144) // 4),
+    "scattered": ls.elastic_net(SCATTERED, SIGNAL, 0.1, 0.3, intercept=True),
+}
+
+
+@pytest.mark.parametrize("name", LARGER)
+def test_degrees_of_freedom_of_wide_and_sparse_problems_are_the_divergence(name):
+    model, step = LARGER[name], 1e-6
+    m, moves = model.data.m, step * np.eye(model.data.m)
+    residuals = np.array([fit.residual for fit in model.sweep(y=model.data.y + np.vstack([moves, -moves]))])
+    assert ls.degrees_of_freedom(model) == pytest.approx(
+        m + np.trace(residuals[:m] - residuals[m:]) / (2 * step), abs=1e-3
+    )
+
+
+def test_the_trace_of_a_very_long_smoother_is_exact():
+    # First differences have the eigenvalues 4·sin²(πk/2n).
+    n, gamma = 100_000, 1e7
+    D = sparse.diags_array([-1.0, 1.0], offsets=[0, 1], shape=(n - 1, n))
+    exact = np.sum(1 / (1 + 4 * gamma * np.sin(np.pi * np.arange(n) / (2 * n)) ** 2))
+    model = ls.Model(None, np.resize(SIGNAL, n), penalties=[ls.Ridge(gamma, matrix=D)])
+    assert ls.degrees_of_freedom(model) == pytest.approx(exact, rel=1e-8)
+
+
+def test_a_wide_ridge_path_has_the_degrees_of_freedom_of_its_singular_values():
+    grid, squares = (
+        np.geomspace(1e4, 1e-4, 9),
+        np.linalg.svd(WIDE[0] - WIDE[0].mean(axis=0), compute_uv=False)[:-1] ** 2,
+    )
+    choice = ls.gcv(ls.ridge(*WIDE, intercept=True), gamma=grid)
+    assert_allclose(choice.degrees_of_freedom, 1 + (squares / (squares + grid[:, None])).sum(axis=1), rtol=1e-10)
+
+
+WEIGHTS = np.resize([2, 0, 1, 5], 16)
+
+
+@pytest.mark.parametrize("rule", [ls.gcv, ls.aic, ls.bic])
+def test_weights_are_relative_precisions_unless_they_are_counts(rule):
+    kept, root, repeated = WEIGHTS > 0, np.sqrt(WEIGHTS), np.repeat(np.arange(16), WEIGHTS)
+    whitened = rule(ls.lasso((A * root[:, None])[kept], (y * root)[kept]))
+    for unit in 1, 1e-6:
+        assert_allclose(rule(ls.lasso(A, y, sample_weight=unit * WEIGHTS)).solution.x, whitened.solution.x, atol=1e-8)
+    counted = rule(ls.lasso(A, y, sample_weight=WEIGHTS), counts=True)
+    assert_allclose(counted.score, rule(ls.lasso(A[repeated], y[repeated])).score)
+
+
+def test_the_noise_is_that_of_a_row_of_weight_one():
+    model = ls.ridge(A, y, sample_weight=WEIGHTS)
+    for counts, m in (False, 12), (True, WEIGHTS.sum()):
+        assert WEIGHTS @ ls.discrepancy(model, 2.0, counts=counts).solution.residual ** 2 == pytest.approx(4 * m)
+    choice, kept = ls.aic(model, 2.0, gamma=[1.0]), WEIGHTS > 0
+    likelihood = stats.norm.logpdf(choice.solution.residual[kept], scale=2 / np.sqrt(WEIGHTS[kept])).sum()
+    assert_allclose(choice.score, 2 * choice.degrees_of_freedom - 2 * likelihood)
 
 
 def test_gcv_of_ridge():

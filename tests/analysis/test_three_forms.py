@@ -145,3 +145,10 @@ def test_two_penalties_give_a_surface_above_its_tangent_planes():
         assert (surface.loss >= loss + (sizes - size) @ slope - 1e-8).all()
     assert surface.to_pandas().shape == (25, 5) and "surface" in repr(surface)
     assert ls.pareto(ls.fused_lasso(A, y, gamma_l1=1.0), "gamma_tv", points=3).shape == (3,)
+
+
+def test_a_named_solver_traces_the_same_curve_and_it_shows_as_a_table():
+    model = ls.lasso([[1, 2], [0, 1], [3, 1]], [4, 1, 0])
+    curve, named = ls.pareto(model, points=20), ls.pareto(model, points=20, solver="SCS")
+    np.testing.assert_allclose(named.x, curve.x, atol=1e-8)
+    assert "Pareto curve of 20 points" in curve._repr_html_() and "a sample of 20" in repr(curve)

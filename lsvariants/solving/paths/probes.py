@@ -9,7 +9,7 @@ import numpy as np
 
 from ...arrays import Array, Weight, largest
 from ...errors import InaccurateError, UnboundedError
-from ...functions import Epigraph, Function, Zero
+from ...functions import Epigraph, Function, HalfSquare, Zero
 from ...terms.pieces import Values, names_in
 from ..active_set.elimination import FixedVariables
 from ..active_set.polish import polish
@@ -17,7 +17,7 @@ from ..conic import Compiled, Request
 from ..effort import patience
 from ..engine import Engine, Run, Settings
 from ..linalg.maps import ALL, as_map
-from ..problem import Block, Point, Problem
+from ..problem import Block, Point, Problem, Step
 
 NEWTON_STEPS = 20  # under a curved loss a few reach the limit from x = 0, and under a flat one no number would
 FEW_COORDINATES = 20  # whose dense columns cost no more than the sparse problem does
@@ -102,7 +102,9 @@ class Probes:
             _held(block, rows[k]) if k in rows else replace(block, weight=0.0) if k in self.scaled else block
             for k, block in enumerate(blocks)
         ]
-        solved = _solution(self.unit.with_blocks(held), list(rows))
+        problem, left = self.unit.with_blocks(held), self.unit.size - sum(map(len, rows.values()))
+        is_chain = 0 < left <= FEW_COORDINATES and not any(blocks[k].D.is_selection for k in rows)
+        solved = _solution_in_coordinates(problem, list(rows)) if is_chain else _solution(problem)
         self._count()
         if solved is None:
             return None
@@ -145,31 +147,36 @@ def _least_strength(block: Block, u: Array) -> float:
     return function.dual_norm(u[rows], price * block.weight) if price > 0 else inf
 
 
-def _solution(problem: Problem, held: list[int]) -> tuple[Point, float] | None:
+def _solution(problem: Problem) -> tuple[Point, float] | None:
     result = polish(problem, problem.point(np.zeros(problem.size)), NEWTON_STEPS)
     if result is None or not result.settled:
-        rough = _rough_solution(problem, held)
+        rough = Compiled().solve(problem, Request("CLARABEL", {}, True)).point
         result = polish(problem, rough, patience(problem), 1.0) if rough else None
     return (result.point, result.certificate.error) if result and result.settled else None
 
 
-def _rough_solution(problem: Problem, held: list[int]) -> Point | None:
-    """A conic solver's. To it any smooth x has differences of zero, so it gets only the coordinates that they leave."""
-    request, zero = Request("CLARABEL", {}, True), np.zeros(problem.size)
-    equalities = problem.with_blocks([problem.blocks[k] for k in held])
-    if not 0 < problem.size - sum(len(block.c) for block in equalities.blocks) <= FEW_COORDINATES:
-        return Compiled().solve(problem, request).point
-    faces = [block.function.locate(0 * block.c, 0 * block.c, 1.0, 1.0) for block in equalities.blocks]
-    elimination = FixedVariables(equalities, faces, zero)
+def _solution_in_coordinates(problem: Problem, held: list[int]) -> tuple[Point, float] | None:
+    """Solve for the few directions that the `held` blocks leave, such as a trend's polynomials, then for their u.
+
+    A solver cannot be given those blocks: within its tolerance, any smooth x has high differences of zero.
+    """
+    blocks, zero = problem.blocks, np.zeros(problem.size)
+    faces = [(Zero() if k in held else HalfSquare()).locate(0 * b.c, 0 * b.c, 1.0, 1.0) for k, b in enumerate(blocks)]
+    elimination = FixedVariables(problem, faces, zero)
     elimination.eliminate_chains()
+    if elimination.equalities:
+        return _solution(problem)
     basis, origin = elimination.basis, elimination.placed(zero, faces)
     left = {
         k: replace(block, D=as_map(basis.matrix(block.D)), c=-block.z(origin), has_offset=True)
-        for k, block in enumerate(problem.blocks)
+        for k, block in enumerate(blocks)
         if k not in held
     }
-    point = Compiled().solve(Problem(list(left.values()), np.ones(len(basis.free)), 1.0), request).point
-    if point is None:
+    if (solved := _solution(Problem(list(left.values()), np.ones(len(basis.free)), 1.0))) is None:
         return None
-    u = dict(zip(left, point.u, strict=True))
-    return problem.point(origin + basis.expand(point.x), [u.get(k, 0 * b.c) for k, b in enumerate(problem.blocks)])
+    z, u = [face.z for face in faces], [np.zeros(len(block.c)) for block in blocks]
+    for k, z_k, u_k in zip(left, solved[0].z, solved[0].u, strict=True):
+        z[k], u[k] = z_k, u_k
+    step = Step(origin + basis.expand(solved[0].x), z, u)
+    elimination.complete(step, faces, 0.0, 0)
+    return Point(step.x, z, step.du), solved[1]

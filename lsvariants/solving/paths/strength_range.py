@@ -23,9 +23,10 @@ NEARLY = 0.02  # of its whole fall is what f has made at such a start; for ridge
 # The end
 SETTLED = 1e-3  # of the least f is what is left to gain: one degree of freedom in a thousand rows
 INTERPOLATED = 1e-4  # of its whole fall is what is left of an f that tends to zero,
-ARRIVED = 0.9  # if g has also come this far towards that of the exact fit,
-LINEAR = 0.01  # or f is this small beside γ·g, as on the last, straight piece of a path
-EXACT = 1e-15  # of that fall is an f of zero
+ARRIVED = 0.99  # if g has also come this far towards that of the exact fit,
+LINEAR = 0.01  # or f is this small beside γ·g, as on the last, straight piece of a path,
+FEW_TIMES = 0.1  # with g at least this share of the exact fit's
+EXACT = 3e-8  # of the largest residual is one that counts as zero: about the root of rounding
 MODERATE = 0.1  # of that fall bounds γ·g(0) after three decades, for thousands of rows of columns in like units
 STALLED = 0.05  # of f is what a stride gains once it fits only noise: a few degrees of freedom in a hundred rows
 
@@ -141,25 +142,28 @@ class StrengthRange:
 
     def _surely_interpolates(self, strength: float) -> bool:
         """A wide sparse fit is dearest at its end, so spare that probe where  f(γ) ≤ γ·g(0)  already says enough."""
-        if self._limit.start == inf or not self._is_wide_and_exact:
+        if self._limit.start == inf or not (self._is_wide and self._fits_exactly):
             return False
         return strength * self._at(0.0).penalty <= MODERATE * self._gain
 
     @property
-    def _is_wide_and_exact(self) -> bool:
-        problem = self._probes.unit
-        return problem.size > len(problem.blocks[0].c) and abs(self._least) <= EXACT * self._gain
+    def _fits_exactly(self) -> bool:
+        degree = max(self._probes.unit.blocks[0].function.degree, 1) if self._is_exact else 1
+        return abs(self._least) <= EXACT**degree * self._gain
+
+    @property
+    def _is_wide(self) -> bool:
+        return self._probes.unit.size > len(self._probes.unit.blocks[0].c)
 
     def _has_ended(self, strength: float) -> bool:
         probe = self._at(strength)
         left = probe.rest - self._least
+        if not probe.is_certified or not self._fits_exactly:
+            return probe.is_certified and left <= SETTLED * abs(self._least)
         # Where many x fit exactly, the one at γ = 0 has a larger g than the path's: a few times, or any if A is wide.
         share = probe.penalty / (self._at(0.0).penalty or inf)
-        is_straight = left <= LINEAR * strength * probe.penalty
-        has_arrived = share >= ARRIVED or is_straight and (share >= 1 - ARRIVED or self._is_wide_and_exact)
-        has_interpolated = has_arrived and abs(self._least) <= SETTLED * left and left <= INTERPOLATED * self._gain
-        is_settled = left <= SETTLED * abs(self._least) + EXACT * self._gain
-        return probe.is_certified and (is_settled or has_interpolated)
+        is_straight = left <= LINEAR * strength * probe.penalty and (share >= FEW_TIMES or self._is_wide)
+        return left <= EXACT**2 * self._gain or left <= INTERPOLATED * self._gain and (share >= ARRIVED or is_straight)
 
     def _has_stalled(self, strength: float, before: float) -> bool:
         """Past the corner of an ill-posed problem's L-curve, x grows and the fit hardly improves.
