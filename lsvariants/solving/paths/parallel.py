@@ -8,7 +8,7 @@ import numpy as np
 
 from ...errors import SolveError
 from ...results import Path, Solution
-from .sweep import point_values
+from .sweep import path_or_error
 
 Grids = Mapping[str, Any]  # a list of values for each name
 
@@ -54,27 +54,27 @@ def solved_points(
 def sweep_in_parallel(model: Sweepable, swept: Grids, n_jobs: int | None, settings: Mapping[str, Any]) -> Path:
     """The `Path` of `model.sweep` over these grids.
 
-    Each worker gets one share of the right-hand sides, or else of the longest grid, so that it
-    scales and compiles once and still carries each point to the next.
+    Each worker gets one stretch of the right-hand sides, or else of the longest grid, along which it carries each
+    point to the next. It reports in rounds that double in length, so an interrupt keeps half the work or more.
     """
     from joblib import effective_n_jobs
 
     shape = tuple(map(len, swept.values()))
     axis = list(swept).index("y") if len(swept.get("y", ())) > 1 else int(np.argmax(shape))
-    split = list(swept)[axis]
-    shares = np.array_split(np.arange(shape[axis]), min(effective_n_jobs(checked_jobs(n_jobs)), shape[axis]))
-    calls = ((model.replace(), {**swept, split: [swept[split][i] for i in share]}, settings) for share in shares)
-    positions = np.arange(np.prod(shape)).reshape(shape)
-    solved, errors = {}, []
-    for share, (found, error) in zip(shares, in_parallel(solved_points, calls, n_jobs), strict=True):
-        own = positions.take(share, axis).ravel().tolist()
-        solved.update({own[position]: solution for position, solution in found.items()})
-        errors += [error] if error else []
-    kept = sorted(solved)
-    values = point_values(swept, kept)
-    path = Path(tuple(solved[position] for position in kept), values, (len(kept),) if errors else shape)
-    if errors:
-        errors[0].path = path
-        errors[0].__notes__ = [f"{len(path)} of {positions.size} points were solved; they are in this error's `path`."]
-        raise errors[0]
-    return path
+    split, positions = list(swept)[axis], np.arange(np.prod(shape)).reshape(shape)
+    stretches = np.array_split(np.arange(shape[axis]), min(effective_n_jobs(checked_jobs(n_jobs)), shape[axis]))
+    solved: dict[int, Solution] = {}
+    errors: list[BaseException] = []
+    try:
+        for power in range(1, (len(stretches[0]) + 1).bit_length()):
+            shares = [share for stretch in stretches if (share := stretch[2**power - 2 : 2 ** (power + 1) - 2]).size]
+            calls = (
+                (model.replace(), {**swept, split: [swept[split][i] for i in share]}, settings) for share in shares
+            )
+            for share, (found, error) in zip(shares, in_parallel(solved_points, calls, n_jobs), strict=True):
+                own = positions.take(share, axis).ravel().tolist()
+                solved.update({own[position]: solution for position, solution in found.items()})
+                errors += [error] if error else []
+    except KeyboardInterrupt as interrupt:
+        errors = [interrupt]
+    return path_or_error([solved[position] for position in sorted(solved)], sorted(solved), swept, errors)

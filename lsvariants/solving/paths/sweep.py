@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import product
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from ...arrays import Array
 from ...errors import InaccurateError, InfeasibleError, SolveError
 from ...progress import progress_bar
-from ...results import Path
+from ...results import Path, Solution
 from ...terms.base import Role
 from ...terms.pieces import Values
 from ..diagnose import infeasibility, is_singular
@@ -17,6 +18,8 @@ from ..engine import Run
 from ..linalg.maps import ALL
 from ..outcome import Outcome
 from ..report import solutions
+
+_WHERE = "; they are in this error's `path` and in model.partial_path."
 
 
 def solve_point(run: Run, values: Values, carry: bool, explain: bool = True) -> Outcome:
@@ -69,30 +72,27 @@ def sweep(
 ) -> Path:
     points = [dict(fixed) | dict(zip(grids, values, strict=True)) for values in product(*grids.values())]
     solved: dict[int, Outcome] = {}
-    failures: list[SolveError] = []
-
-    def path() -> Path:
-        kept = sorted(solved)
-        values = point_values(grids, kept)
-        shape = tuple(map(len, grids.values())) if len(kept) == len(points) else (len(kept),)
-        return Path(tuple(solutions(run.engine.scaling, [solved[position] for position in kept])), values, shape)
-
+    errors: list[BaseException] = []
     try:
         for position in progress_bar(visiting_order(grids, roles).tolist(), "sweep", "point", progress):
             try:
-                solved[position] = solve_point(run, points[position], carry=True, explain=not failures)
+                solved[position] = solve_point(run, points[position], carry=True, explain=not errors)
             except SolveError as error:
-                failures.append(error)
+                errors.append(error)
     except KeyboardInterrupt as interrupt:
-        raise _with_path(interrupt, path(), len(points)) from None
-    if failures:
-        raise _with_path(failures[0], path(), len(points))
-    return path()
+        errors = [interrupt]
+    kept = sorted(solved)
+    return path_or_error(solutions(run.engine.scaling, [solved[position] for position in kept]), kept, grids, errors)
 
 
-def _with_path(error: Any, path: Path, points: int) -> Any:
-    error.path = path
-    error.add_note(
-        f"{len(path)} of {points} points were solved; they are in this error's `path` and in model.partial_path."
-    )
-    return error
+def path_or_error(
+    found: Sequence[Solution], kept: list[int], grids: Mapping[str, Sequence[Any]], errors: list[Any]
+) -> Path:
+    """The path of the solutions at the positions `kept`. If there are errors, the first is raised, with that path."""
+    shape = tuple(map(len, grids.values()))
+    path = Path(tuple(found), point_values(grids, kept), shape if len(kept) == prod(shape) else (len(kept),))
+    if not errors:
+        return path
+    notes = [note for note in getattr(errors[0], "__notes__", []) if not note.endswith(_WHERE)]
+    errors[0].path, errors[0].__notes__ = path, [*notes, f"{len(path)} of {prod(shape)} points were solved{_WHERE}"]
+    raise errors[0]
