@@ -43,7 +43,7 @@ class Numbers:
     def _varying(piece: NumericPiece) -> dict[str, Any]:
         varying: dict[str, Any] = {}
         c, weight = piece.function.clipped(piece.c, piece.weight, FAR)
-        piece.function.settings(lambda setting: varying.update(setting=setting))
+        piece.function.settings(lambda setting: varying.update({f"setting {len(varying)}": setting}))
         if not (varying or piece.function.is_linear_constraint):
             varying["weight"] = weight  # but a weight times a function of another Parameter is not DPP
         return varying | ({"c": c} if piece.has_offset else {})
@@ -87,7 +87,8 @@ class SolverProblem:
         self.problem = assembled(self._stated, [link for link in self._links if link is not None])
 
     def _add(self, piece: NumericPiece, numbers: dict[str, Any]) -> None:
-        function, affine = piece.function.settings(lambda _: numbers["setting"]), piece.D.expression(self.x)
+        settings = iter(numbers.values())  # they come first
+        function, affine = piece.function.settings(lambda _: next(settings)), piece.D.expression(self.x)
         affine = affine - numbers["c"] if piece.has_offset else affine
         if function.is_linear_constraint:
             self._links.append(function.expression(1.0, affine))

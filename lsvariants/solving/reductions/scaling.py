@@ -105,6 +105,7 @@ class Scaling:
 def _as_equality(block: Block) -> Block:
     """‖z‖ ≤ 0 has no interior and no multiplier of its own, and is better said as z = 0."""
     function = block.function
-    if isinstance(function, Epigraph) and function.inner.is_even and not block.c[-1] and not block.D.row_norms[-1]:
-        return replace(block, function=Zero(), weight=1.0) if np.all(block.weight > 0) else block
-    return block
+    if not (isinstance(function, Epigraph) and function.inner.is_even) or block.c[-1] or block.D.row_norms[-1]:
+        return block
+    is_definite = np.all(block.weight > 0) and not np.any(function.inner.sublevel_radius(0.0, 1.0, block.body))
+    return replace(block, function=Zero(), weight=1.0) if is_definite else block
