@@ -22,6 +22,8 @@ class Derived:
     compute: Callable[..., Any]
     inputs: tuple[Any, ...]
     shape: tuple[int, ...] = ()
+    # For an offset made from y, of other rows than y's: (their multiplier, y) to the multiplier of y.
+    adjoint: Callable[[Any, Any], Any] | None = None
 
 
 def evaluate(quantity: Any, values: Values) -> Any:
