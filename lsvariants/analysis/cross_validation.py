@@ -123,23 +123,23 @@ def cross_validate(
     inputs.refuse_huge(prod(search.shape), len(held_out.shares), "the errors of this cross-validation")
     try:
         search.run(held_out.errors, lambda rows: np.array(rows) @ held_out.shares, PRECISION, NEGLIGIBLE)
+        values, mean, best, count = search.values, search.scores, search.best, len(held_out.shares)
+        chosen = simplest = point_at(values, best)
+        fits, failure = _solved(model, {name: [value] for name, value in chosen.items()}, settings)
+        if failure is not None:
+            raise failure
     except (KeyboardInterrupt, SolveError) as stop:
         # What a fold's sweep had solved is of other rows, and no part of this model's path.
         vars(stop).update(path=None, __notes__=[n for n in vars(stop).get("__notes__", []) if "`path`" not in n])
         raise
 
-    values, mean, best, count = search.values, search.scores, search.best, len(held_out.shares)
     errors = np.array([np.full(count, np.inf) if row is None else row for row in search.records])
     spread, finite = np.full(len(mean), np.inf), np.isfinite(mean)
     spread[finite] = np.sqrt(np.square(errors[finite] - mean[finite, None]) @ held_out.shares / max(count - 1, 1))
-    chosen = simplest = point_at(values, best)
     if values:
         ranks = simplicity(model, values)
         eligible = (mean <= mean[best] + spread[best]) & (ranks >= ranks[:, [best]]).all(axis=0)
         simplest = point_at(values, int(np.lexsort((mean, -ranks.sum(axis=0), ~eligible))[0]))
-    fits, failure = _solved(model, {name: [value] for name, value in chosen.items()}, settings)
-    if failure is not None:
-        raise failure
     return CrossValidation(values, search.shape, errors, mean, spread, chosen, simplest, fits[0])
 
 

@@ -147,7 +147,7 @@ class Search(Generic[Record]):
         """Go on past an edge that wins, until the best value is inside or the score has stopped changing."""
         for _ in range(MOST_EXTENSIONS):
             sizes, place, line = self._sizes(name), self._place(name), self._line(name)
-            if 0 < place < len(sizes) - 1 or not 0 < sizes.min() < sizes.max():
+            if 0 < place < len(sizes) - 1 or not 0 < sizes.min() < sizes.max() or self.scores.min() == np.inf:
                 return
             self._add(name, sizes[place] * (STRETCH if sizes[place] == sizes.max() else 1 / STRETCH))
             outwards = np.arange(len(self.grids[name]))[:: 1 if place else -1]

@@ -140,6 +140,13 @@ def test_a_long_search_shows_progress(choose, monkeypatch, capsys):
     assert "finding a grid for gamma" in shown and ("/5" in shown or "/8" in shown)
 
 
+def test_a_search_that_cannot_succeed_says_why():
+    with pytest.raises(ls.InfeasibleError, match="together: nonnegative, box"):
+        ls.cross_validate(ls.lasso(A, y, constraints=[ls.Nonnegative(), ls.Box(upper=-1)]))
+    with pytest.raises(ValueError, match="as many degrees of freedom as rows"):
+        ls.gcv(ls.Model(A[:4], y[:4], penalties=[ls.Ridge(matrix=A[4:6])]))
+
+
 INTERRUPTED = """
 import signal, numpy as np, lsvariants as ls
 from lsvariants.solving.engine import Run

@@ -18,6 +18,7 @@ from ..effort import patience
 from ..engine import Engine, Run, Settings
 from ..linalg.maps import ALL, as_map
 from ..problem import Block, Point, Problem, Step
+from .sweep import solve_point
 
 NEWTON_STEPS = 20  # under a curved loss a few reach the limit from x = 0, and under a flat one no number would
 FEW_COORDINATES = 20  # whose dense columns cost no more than the sparse problem does
@@ -70,7 +71,7 @@ class Probes:
         if strength not in self._known:
             run = self._run if strength else self._new_run()  # the faces at zero are no guide to any others
             try:
-                outcome = run.solve({**self.values, self.name: strength * self.direction}, carry=True)
+                outcome = solve_point(run, {**self.values, self.name: strength * self.direction}, carry=True)
                 self._known[strength] = self._measured(outcome.point, outcome.certificate.error)
             except (InaccurateError, UnboundedError):
                 self._known[strength] = Probe(nan, nan, inf)

@@ -76,7 +76,7 @@ class StrengthRange:
             return 0.0
         if self._limit.start < inf:
             return self._exact_start(self._limit.start)
-        return self._creeping_start() if self._gain > ROUNDING * abs(self._limit.probe.rest) else 0.0
+        return self._creeping_start() if self._gain > ROUNDING * (abs(self._limit.probe.rest) + ROUNDING) else 0.0
 
     @cached_property
     def _limit(self) -> Limit:
