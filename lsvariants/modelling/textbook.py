@@ -40,18 +40,24 @@ class TextbookProblem:
             if name != "y" or len(value) <= _longest_parameter(formulation)
         }
         self._constants = {name: value for name, value in values.items() if name not in self.parameters}
-        stated = []
+        stated, links = [], []
         for piece in formulation.pieces:
-            function = piece.function.settings(self._quantity)
+            function = piece.function.settings(lambda setting: self._quantity(setting, nonneg=True))
             epigraph_rows = [self._affine(epigraph_row) for epigraph_row in piece.epigraph_rows]
             scalars = [row[0] if np.ndim(row) else row for row in epigraph_rows]
             z = self._affine(piece.argument)
             if (factors := _strength_and_weights(piece)) is not None:
                 # As one Parameter, the weights would make a table of their number squared.
                 stated.append((function, self._quantity(factors[0], nonneg=True) * function.expression(factors[1], z)))
-            else:
-                stated.append((function, function.expression(self._quantity(piece.weight, nonneg=True), z, *scalars)))
-        self.problem = assembled(stated)
+                continue
+            weight = self._quantity(piece.weight, nonneg=True)
+            expression = function.expression(weight, z, *scalars)
+            if piece.fits_data and not expression.is_dpp() and expression.is_dcp():
+                # A setting multiplies y, which is DPP only with a variable between them.
+                links.append((residual := cp.Variable(z.shape, name="residual")) == z)
+                expression = function.expression(weight, residual, *scalars)
+            stated.append((function, expression))
+        self.problem = assembled(stated, links)
 
     def _quantity(self, quantity: Any, nonneg: bool = False) -> Any:
         if names_in(quantity) and self._constants.keys() >= set(names_in(quantity)):

@@ -21,7 +21,7 @@ _SYMBOLS = {
     "gamma": r"\gamma", "gamma_l1": r"\gamma_1", "gamma_tv": r"\gamma_2", "l1_ratio": r"\alpha", "delta": r"\delta",
     "radius": r"\rho", "total": r"\tau", "budget": "t", "bound": r"\varepsilon", "intercept": "b",
     "weights": r"\omega", "penalty_weights": r"\omega", "sample_weight": "s", "scale": r"\sigma",
-    "lower": r"\ell", "upper": "u", "center": r"\bar{x}", "matrix": "L",
+    "lower": r"\ell", "upper": "u", "center": r"\bar{x}", "matrix": "L", "level": r"\tau", "width": r"\epsilon",
 }  # fmt: skip
 
 

@@ -15,7 +15,7 @@ from ..modelling.formulation import Formulation
 from ..results import Condition, Duals, Solution
 from ..terms.bounds import Bound
 from ..terms.exclusion import Exclusion
-from ..terms.pieces import Values, evaluate
+from ..terms.pieces import Derived, Values, evaluate
 from .outcome import Outcome
 from .reductions.scaling import Scaling
 
@@ -115,6 +115,8 @@ def _loss_gradient(scaling: Scaling, outcome: Outcome, k: int, residual: Array) 
     """The subgradient of the loss with respect to the residual."""
     affine, data, u = scaling.pieces[k].argument, scaling.formulation.data, _multiplier(outcome, k)
     weights, rotation = 1.0 if affine.row_weights is None else affine.row_weights, scaling.assembly.rotations[k]
+    if isinstance(affine.offset, Derived) and affine.offset.adjoint:
+        return affine.offset.adjoint(weights * u[: affine.rows], outcome.values["y"])
     if rotation is None:
         return (weights * u[: affine.rows]).reshape(-1, data.m).sum(axis=0)
     z = outcome.point.z[k] * outcome.problem.blocks[k].z_unit

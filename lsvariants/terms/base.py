@@ -27,6 +27,8 @@ class Role(Enum):
     FIT_BOUND = "fit bound"  # limits the loss
     THRESHOLD = "threshold"  # where a loss changes shape
     LEVEL = "level"  # the right side of an equality
+    QUANTILE = "quantile"  # the share of a loss that lies on one side
+    WIDTH = "width"  # of the residuals that a loss ignores
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,10 @@ class ParameterSpec:
             if data is None:
                 return inputs.kept(value, name)
             return data.per_column(value, name, nonnegative=True)
+        if self.role is Role.QUANTILE:
+            if not 0 < (level := inputs.scalar(value, name, lowest=-float("inf"))) < 1:
+                raise ValueError(f"{name} must be strictly between 0 and 1, not {level:g}")
+            return level
         number = inputs.scalar(value, name, highest=1.0 if self.role is Role.RATIO else float("inf"))
         if self.role is Role.THRESHOLD and number == 0:
             raise ValueError(f"{name} must be positive, not 0")
