@@ -13,6 +13,7 @@ from .. import inputs
 from ..arrays import Array
 from ..errors import SolveError
 from ..model import Model
+from ..modelling.parameters import Grid
 from ..progress import progress_bar
 from ..results import Solution
 from ..solving.engine import Settings
@@ -98,7 +99,7 @@ def cross_validate(
     solver: str | None = None,
     solver_options: Mapping[str, Any] | None = None,
     tolerance: float = 1e-6,
-    **grids: ArrayLike | None,
+    **grids: Grid,
 ) -> CrossValidation:
     """The mean over the folds of the held-out error, for grids of up to two parameters as `sweep` takes them.
 

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 from scipy.linalg import norm
 
-from ..arrays import Array, VectorLike
+from ..arrays import Array
 from ..model import Model
+from ..modelling.parameters import Value
 from ..terms import L1, Columnwise, Entrywise, FitBound, FrobeniusBall, L2Loss, Ridge, SquaredLoss
 from .strengths import multiplied, require_model
 from .worst import worst_case
 
 
-def equivalent_strength(model: Model, *, solver: str | None = None, **parameters: VectorLike) -> float | Array:
+def equivalent_strength(model: Model, *, solver: str | None = None, **parameters: Value) -> float | Array:
     """The gamma at which ridge or the lasso has this robust model's solution. Keywords are parameters.
 
     A Frobenius or spectral ball gives ridge at radius·‖w‖/‖x‖, and a column-wise set the lasso at
@@ -27,7 +28,7 @@ def equivalent_strength(model: Model, *, solver: str | None = None, **parameters
     return _equivalent(model, solver, parameters)[1]
 
 
-def equivalent_model(model: Model, *, solver: str | None = None, **parameters: VectorLike) -> Model:
+def equivalent_model(model: Model, *, solver: str | None = None, **parameters: Value) -> Model:
     """That ridge or lasso model, with the constraints kept and any other penalties rescaled to the squared loss.
 
     >>> ls.equivalent_model(ls.robust_columnwise([[1], [1]], [1, 3], radius=1.0)).solve().x.round(6)

@@ -10,9 +10,10 @@ import numpy as np
 from scipy import linalg, sparse
 
 from .. import inputs
-from ..arrays import Array, Matrix, VectorLike
+from ..arrays import Array, Matrix
 from ..functions import Face
 from ..model import Model
+from ..modelling.parameters import Value
 from ..solving.active_set.elimination import FixedVariables
 from ..solving.active_set.equations import Equalities, equations_of
 from ..solving.active_set.runs import runs_of
@@ -33,7 +34,7 @@ LARGEST = 2e7  # entries of a sparse matrix that is made dense to be decomposed 
 SHORTEST_CHAIN = 10  # equalities; fewer are cheaper to keep than to eliminate
 
 
-def degrees_of_freedom(model: Model, *, solver: str | None = None, **parameters: VectorLike) -> float:
+def degrees_of_freedom(model: Model, *, solver: str | None = None, **parameters: Value) -> float:
     """Σ ∂ŷ_i/∂y_i at the solution, the intercept included. Other keywords are parameters, as in `solve`.
 
     For the lasso it counts the nonzeros, for total variation the runs, and for ridge it is Σ σ²/(σ² + γ).

@@ -6,12 +6,12 @@ from math import inf
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from .. import inputs
 from ..arrays import TINY, Array
 from ..errors import SolveError
 from ..model import Model
+from ..modelling.parameters import Grid
 from ..results import Solution
 from ..solving.paths.probes import direction_of
 from ..terms.base import Role
@@ -62,7 +62,7 @@ def gcv(
     points: int = 50,
     progress: bool = True,
     solver: str | None = None,
-    **grids: ArrayLike | None,
+    **grids: Grid,
 ) -> Choice:
     """Minimise (‖w‖²/m) / (1 − df/m)², over grids as `sweep` takes them. One that is not given is searched.
 
@@ -91,7 +91,7 @@ def aic(
     points: int = 50,
     progress: bool = True,
     solver: str | None = None,
-    **grids: ArrayLike | None,
+    **grids: Grid,
 ) -> Choice:
     """Minimise −2·log-likelihood + 2·df, for Gaussian errors of standard deviation `noise` in a row of weight 1.
 
@@ -114,7 +114,7 @@ def bic(
     points: int = 50,
     progress: bool = True,
     solver: str | None = None,
-    **grids: ArrayLike | None,
+    **grids: Grid,
 ) -> Choice:
     """Minimise −2·log-likelihood + log(m)·df, with `noise` and the other arguments as in `aic`.
 

@@ -65,7 +65,8 @@ class TradeOff:
 
     def start(self) -> float:
         """The strength from which x has stopped changing, or nearly."""
-        return float(np.max(self.model.grids(1, **self.without | {self.name: None})[1][self.name][0]))
+        grids: dict[str, Any] = self.without | {self.name: None}
+        return float(np.max(self.model.grids(1, **grids)[1][self.name][0]))
 
     def ends(self) -> tuple[Point, Point]:
         """The least f among the minimisers of g, and the least g among the minimisers of f."""

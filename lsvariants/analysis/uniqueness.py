@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import cvxpy as cp
 import numpy as np
 
-from ..arrays import Array, VectorLike, largest
+from ..arrays import Array, largest
 from ..display import SHOWN, Displayed, Table
 from ..errors import InaccurateError
 from ..model import Model
+from ..modelling.parameters import Value
 from ..results import Solution, brief
 from .optimal_set import OptimalSet
 from .strengths import require_model
@@ -55,7 +56,7 @@ class Ranges(Displayed):
         return Table(f"Ranges: {verdict}", ["", "lower", "x", "upper"], rows, len(free), f"the {SHOWN} freest")
 
 
-def is_unique(model: Model, **parameters: VectorLike) -> bool:
+def is_unique(model: Model, **parameters: Value) -> bool:
     """Whether only one x, and one intercept, is optimal. Keywords are parameters, as in `solve`.
 
     >>> ls.is_unique(ls.lasso([[1, 1]], [1], gamma=0.25)), ls.is_unique(ls.ridge([[1, 1]], [1], gamma=0.25))
@@ -64,7 +65,7 @@ def is_unique(model: Model, **parameters: VectorLike) -> bool:
     return not any(down or up for _, down, up in _movements(_optimal_set(model, parameters)))
 
 
-def coefficient_ranges(model: Model, **parameters: VectorLike) -> Ranges:
+def coefficient_ranges(model: Model, **parameters: Value) -> Ranges:
     """The minimum and the maximum of each x_j over the optimal set. Keywords are parameters, as in `solve`.
 
     >>> ranges = ls.coefficient_ranges(ls.lasso([[1, 1]], [1], gamma=0.25))
