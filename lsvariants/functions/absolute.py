@@ -15,7 +15,7 @@ from .contact import Contact, by_row
 class Absolute(Function):
     """‖z‖₁."""
 
-    norm_order, linear_beyond = 1, 0.0
+    norm_order, linear_beyond, slopes = 1, 0.0, (1.0, -1.0)
     separable = kinked_at_zero = is_even = is_polyhedral = True
 
     def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:
@@ -26,6 +26,9 @@ class Absolute(Function):
 
     def nearest_multiplier(self, u: Array, weight: Weight) -> Array:
         return np.minimum(np.maximum(u, -weight), weight)
+
+    def conjugate_box(self, weight: Weight) -> tuple[Weight, Weight, Weight]:
+        return -weight, weight, 0.0
 
     def dual_norm(self, u: Array, weight: Weight) -> float:
         return largest(u * (weight > 0) / (weight + TINY))
@@ -63,9 +66,14 @@ class SignedFace(Face):
 
     def dropping(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
         active = self.active
-        slopes, du = self.slopes[active], du[active]
-        rate = growth * slopes - np.abs(du) if growth else -np.abs(du)
-        return crossings(slopes - np.sign(du) * self.u[active] + at(slack, active), rate, active)
+        slopes, u, du = self.slopes[active], self.u[active], du[active]
+        side = np.sign(u + du)
+        return crossings(
+            slopes - side * u + at(slack, active), growth * slopes - side * du if growth else -side * du, active
+        )
+
+    def room(self) -> Weight:
+        return self.slopes - np.abs(self.u)
 
     def changed_signs(self, u: Array, blocked: Array, dropped: Array) -> Array:
         signs = self.signs.copy()

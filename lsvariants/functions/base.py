@@ -16,7 +16,7 @@ import numpy as np
 from ..arrays import NO_ROWS, TINY, Array, Weight, at
 from ..notation import Formula, Page
 from .contact import Contact
-from .curvature import Curvature
+from .curvature import Curvature, Partition
 
 # Which limits of a face a step would cross, and at what fraction of the step.
 Crossings: TypeAlias = tuple[Array, Array]
@@ -57,6 +57,10 @@ class Face(ABC):
         """Where u + du leaves the subdifferential, while the weight grows by the share `growth`."""
         return NO_CROSSINGS
 
+    def room(self) -> Weight:
+        """How far the multiplier of each active row is from its limits."""
+        return 1.0
+
     @abstractmethod
     def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: float = 0.0) -> "Face":
         """The face after a step, given the crossings of `blocking` and `dropping` to act on."""
@@ -73,11 +77,14 @@ class Function(ABC):
     is_nonnegative = True  # φ ≥ φ(0) = 0
     is_exact = True  # has a conjugate and faces, so it can be certified and polished
     is_polyhedral = False  # has no curvature on any face
+    is_affine = False  # its gradient is the weight
     is_quadratic = False  # its gradient is weight·z
     separable = False  # a sum over the rows, each of which may have a weight and a scale of its own
     rotation_invariant = False  # depends on ‖z‖₂ only, so a tall D may be replaced by its R factor
     kinked_at_zero = False  # has a kink or a bound wherever a row is zero
     uses_few_rows = False  # only a few rows have a multiplier
+    groups: Partition | None = None  # if φ is the sum of the 2-norms of these
+    slopes: tuple[float, ...] = ()  # if each row adds the largest of slope·z_i
     epigraph_rows = 0  # how many scalar arguments follow z, as its last rows
 
     @property
@@ -113,6 +120,11 @@ class Function(ABC):
     def conjugate_box(self, weight: Weight) -> tuple[Weight, Weight, Weight] | None:
         """(lower, upper, κ) if weight·φ(z) = Σ max over lower ≤ u ≤ upper of u·z − ½κu²."""
         return None
+
+    def conjugate_parts(self, weight: Weight) -> list[tuple[Weight, Weight, Weight, Weight]] | None:
+        """weight·φ as a sum of such functions of z − centre, each as (lower, upper, κ, centre)."""
+        box = self.conjugate_box(weight)
+        return None if box is None else [(*box, 0.0)]
 
     def violation(self, z: Array, weight: Weight, size: Array) -> float:
         """How far z is outside the domain, relative to the `size` of its rows."""

@@ -34,6 +34,9 @@ class Nonpositive(_LinearConstraint):
     def nearest_multiplier(self, u: Array, weight: Weight) -> Array:
         return np.maximum(u, 0.0)
 
+    def conjugate_box(self, weight: Weight) -> tuple[Weight, Weight, Weight]:
+        return 0.0, np.inf, 0.0
+
     def clipped(self, c: Array, weight: Weight, far: float) -> tuple[Array, Weight]:
         return np.minimum(c, far), weight
 
@@ -59,6 +62,9 @@ class Zero(_LinearConstraint):
     def nearest_multiplier(self, u: Array, weight: Weight) -> Array:
         return u
 
+    def conjugate_box(self, weight: Weight) -> tuple[Weight, Weight, Weight]:
+        return -np.inf, np.inf, 0.0
+
     def locate(self, z: Array, u: Array, weight: Weight, rho: float) -> Face:
         return _Origin(u)
 
@@ -78,6 +84,9 @@ class _Active(Face):
 
     def dropping(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
         return crossings(self.u[self.active] + at(slack, self.active), du[self.active], self.active)
+
+    def room(self) -> Weight:
+        return self.u
 
     def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: float = 0.0) -> Face:
         is_active = self.is_active.copy()

@@ -15,6 +15,7 @@ from .base import Crossings, Face, Function, crossings
 from .contact import Contact, fixing, joined
 
 FAINT = 1e-12  # a multiplier that is positive and no more
+GRAZING = 1e-13  # of the level: a bound that is passed by no more has no multiplier, and would cycle if it were met
 STEEPEST_FALL = 1e-3  # of a curved bound's multiplier in one step, so that some curvature is left
 BODY = slice(None, -1)
 
@@ -106,7 +107,7 @@ class _Interior(Face):
 
     def blocking(self, dz: Array, slack: Weight) -> Crossings:
         before, after = (z[-1] - self.function.value(z[BODY], self.weight) for z in (self.z, self.z + dz))
-        return crossings(np.array([before + at(slack, -1)]), np.array([after - before]))
+        return crossings(np.array([before + at(slack, -1) + GRAZING * abs(self.z[-1])]), np.array([after - before]))
 
     def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: float = 0.0) -> Face:
         z = self.z + dz

@@ -114,6 +114,9 @@ class _Rays(Face):
         margin = self.radii + at(slack, self.groups.starts) * self.nonzero
         return crossings(margin + ~self.nonzero, self.groups.sums(self.direction * dz))
 
+    def room(self) -> Weight:
+        return (self.weight - self.groups.norms(self.u))[self.groups.labels]
+
     def dropping(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
         if not self.active.size:
             return NO_CROSSINGS

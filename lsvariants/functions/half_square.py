@@ -30,6 +30,9 @@ class HalfSquare(Function):
     def nearest_multiplier(self, u: Array, weight: Weight) -> Array:
         return u * (weight > 0)
 
+    def conjugate_box(self, weight: Weight) -> tuple[Weight, Weight, Weight]:
+        return -np.inf, np.inf, 1 / (weight + TINY)
+
     def gap(self, z: Array, u: Array, weight: Weight) -> float:
         miss = weight * z - u
         return 0.5 * float(miss.dot(miss / (weight + TINY)))

@@ -41,6 +41,9 @@ class HuberSum(Function):
     def nearest_multiplier(self, u: Array, weight: Weight) -> Array:
         return np.clip(u, -weight * self.delta, weight * self.delta)
 
+    def conjugate_box(self, weight: Weight) -> tuple[Weight, Weight, Weight]:
+        return -weight * self.delta, weight * self.delta, 1 / (weight + TINY)
+
     def gap(self, z: Array, u: Array, weight: Weight) -> float:
         # With s = h'(z) and v = u/weight:  h(z) + ½v² − vz = ½(s − v)² + (s − v)(z − s).
         slope = self._slope(z)

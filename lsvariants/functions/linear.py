@@ -13,7 +13,7 @@ class Linear(Function):
     """Σ z_i. Give each summand a row, since the certificate measures an error against Σ |z_i|."""
 
     is_nonnegative = False
-    separable = is_polyhedral = True
+    separable = is_affine = is_polyhedral = True
 
     def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:
         return weighted_sum(weight, z)

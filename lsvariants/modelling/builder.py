@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import Array, Weight, without_negative_dust
 from ..functions import Function
+from ..functions.base import weighted, weighted_sum
 
 FAR = 1e5  # the largest offset or weight that a solver is shown, where a larger one changes nothing
 
@@ -63,11 +64,10 @@ class Numbers:
 
 
 class SolverProblem:
-    """The problem that a solver gets: weight·φ(z) with z = Dx − c.
+    """The problem that a solver gets. Its weights and offsets c are Parameters, so a sweep compiles it once.
 
-    The weights and the offsets c are Parameters. Their product is not DPP, but with z between them
-    it is, so new strengths and a new y recompile nothing. The multiplier of z = Dx − c is the u of
-    the optimality conditions.
+    weight·φ(Dx − c) would not be DPP, so a variable stands between the two: z = Dx − c, whose
+    multiplier is the u of the KKT conditions, or the epigraph variable that CVXPY would add anyway.
     """
 
     def __init__(self, numbers: Numbers) -> None:
@@ -77,34 +77,33 @@ class SolverProblem:
             for varying in numbers.varying
         ]
         self.is_dpp = all(piece.function.is_exact for piece in numbers.pieces)
-        self._links: list[Any] = []
         self._own_arguments: list[Any] = []
         self._stated: list[tuple[Function, Any]] = []
-        for piece, parameters in zip(numbers.pieces, self._parameters, strict=True):
-            self._add(piece, parameters)
+        self._links = list(map(self._add, numbers.pieces, self._parameters))
         for z in self._own_arguments:  # CVXPY would work out its own variables from these, even outside the domain
             z.value = None
-        self.problem = assembled(self._stated, [link for link in self._links if link is not None])
+        self.problem = assembled(self._stated, [link for links in self._links for _, link in links])
 
-    def _add(self, piece: NumericPiece, numbers: dict[str, Any]) -> None:
+    def _add(self, piece: NumericPiece, numbers: dict[str, Any]) -> list[tuple[float, Any]]:
+        """State the piece, and return the constraints whose duals, times these factors, sum to its u."""
         settings = iter(numbers.values())  # they come first
         function, affine = piece.function.settings(lambda _: next(settings)), piece.D.expression(self.x)
-        affine = affine - numbers["c"] if piece.has_offset else affine
+        affine, weight = affine - numbers["c"] if piece.has_offset else affine, numbers.get("weight", piece.weight)
         if function.is_linear_constraint:
-            self._links.append(function.expression(1.0, affine))
-            return
+            return [(1.0, function.expression(1.0, affine))]
         if function.is_quadratic and not piece.has_offset:  # DPP as it is, and u = weight·z
-            self._links.append(None)
-            self._stated.append((function, function.expression(numbers["weight"], affine)))
-            return
+            self._stated.append((function, function.expression(weight, affine)))
+            return []
         z, rows = cp.Variable(len(piece.c)), len(piece.c) - function.epigraph_rows
+        if function.slopes:
+            self._stated.append((function, weighted_sum(weight, z)))
+            return [(slope, weighted(slope, affine) <= z) for slope in function.slopes]
         if not function.is_exact:  # a typical value: after recentring, −c is z at the best point so far
             z.value = -piece.c if piece.c[:rows].any() else np.resize([1.0, -0.7, 0.4], len(piece.c))
             self._own_arguments.append(z)
-        self._links.append(affine == z)
-        weight = numbers.get("weight", piece.weight)
-        epigraph_rows = [z[row] for row in range(rows, len(piece.c))]
-        self._stated.append((function, function.expression(weight, z[:rows] if epigraph_rows else z, *epigraph_rows)))
+        levels = [z[row] for row in range(rows, len(piece.c))]
+        self._stated.append((function, function.expression(weight, z[:rows] if levels else z, *levels)))
+        return [(1.0, affine == z)]
 
     def assign(self, numbers: Numbers) -> None:
         for varying, parameters in zip(numbers.varying, self._parameters, strict=True):
@@ -116,11 +115,9 @@ class SolverProblem:
         """x and each piece's multiplier, from a solution as CVXPY's chain returns it."""
         x = np.array(solution.primal_vars[self.x.id], dtype=float).ravel()
 
-        def multiplier(piece: NumericPiece, link: Any) -> Array:
-            if link is None:
-                return piece.weight * piece.D.dot(x)
-            dual = solution.dual_vars.get(link.id)
-            return np.zeros(len(piece.c)) if dual is None else np.ravel(dual).astype(float)
+        def multiplier(piece: NumericPiece, links: list[tuple[float, Any]]) -> Array:
+            duals = (factor * np.ravel(solution.dual_vars.get(link.id, 0.0)) for factor, link in links)
+            return sum(duals, np.zeros(len(piece.c))) if links else piece.weight * piece.D.dot(x)
 
         return x, list(map(multiplier, pieces, self._links))
 

@@ -13,10 +13,10 @@ from ..terms.pieces import Values
 from .active_set.crossover import crossover
 from .active_set.polish import polish
 from .certify import certify
-from .column_generation import FROM_ZERO, ColumnGeneration
+from .column_generation import ColumnGeneration
 from .conic import Compiled, Reply, is_infeasible
 from .dialects import DEFAULT, FALLBACK, Request
-from .effort import LARGE, patience
+from .effort import FIRST_ORDER, USUAL_ITERATIONS, conic_work, patience
 from .outcome import CONTINUATION, Outcome, best_of
 from .problem import Problem
 from .reductions.recentre import Recentring
@@ -25,6 +25,8 @@ from .settings import Settings
 # For each retry of a solver, whether it is also shown orthonormal columns.
 RETRIES, FALLBACK_RETRIES = (False, True, True, False), (False, True)
 TRIES_FOR_ZEROS = 3  # calls that a small problem gets for the sake of a polish, once it has certified without
+RETRY_WORK = 3  # times the first call's, after which a problem is given up
+SMALL = 2e9  # work that any problem may have for its retries
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +36,7 @@ class Attempts:
         self.problem, self.values, self.settings, self.generation = problem, values, settings, generation
         self.best: Outcome | None = None
         self.statuses: list[str] = []
+        self._work_left = inf
 
     def certified(self) -> Outcome:
         deadline = perf_counter() + self.settings.time_limit
@@ -41,7 +44,7 @@ class Attempts:
             log.debug("%s: %s, error %.0e", solver, status, candidate.error if candidate else inf)
             self.statuses.append(f"{solver}: {status}")
             self.best = best_of(self.best, candidate and replace(candidate, solver=solver, values=self.values))
-            if self._is_enough() or perf_counter() > deadline:
+            if self._is_enough() or perf_counter() > deadline or self._work_left <= 0:
                 break
         if self.best is not None:
             self.best.attempts = tuple(self.statuses)
@@ -52,7 +55,9 @@ class Attempts:
     def _is_enough(self) -> bool:
         if self.best is None or not self.settings.polish:
             return self.best is not None
-        may_retry = self.problem.is_exact and self.problem.size <= LARGE and len(self.statuses) < TRIES_FOR_ZEROS
+        may_retry = (
+            self.problem.is_exact and conic_work(self.problem) < SMALL / 20 and len(self.statuses) < TRIES_FOR_ZEROS
+        )
         return self.best.error <= self.settings.tolerance and (self.best.polished or not may_retry)
 
     def _failure(self, is_late: bool) -> Exception:
@@ -74,20 +79,35 @@ class Attempts:
         yield from self._calls(Request(settings.solver or DEFAULT, settings.solver_options, polishing), RETRIES)
         if settings.solver is None and settings.time_limit == inf:
             if polishing:
-                yield CONTINUATION, FROM_ZERO, polish(problem, problem.origin(), patience(problem))
-            yield from self._calls(Request(FALLBACK, {}, polishing), FALLBACK_RETRIES)
+                yield CONTINUATION, "from zero", self._from_zero()
+            yield from self._calls(Request(FALLBACK, {}, polishing, work=self._work_left / 2), FALLBACK_RETRIES)
+
+    def _from_zero(self) -> Outcome | None:
+        self._work_left -= patience(self.problem)
+        outcome = polish(self.problem, self.problem.origin(), patience(self.problem))
+        return outcome and replace(outcome, certificate=certify(self.problem, outcome.point))
+
+    def _allow(self, reply: Reply, solver: str) -> None:
+        """Charge a call and its polish. The first shows what the problem costs, and so what its retries may."""
+        iterations = reply.iterations if solver == DEFAULT else USUAL_ITERATIONS + reply.iterations / FIRST_ORDER
+        work = conic_work(self.problem, iterations)
+        self._work_left = (
+            min(self._work_left, max(RETRY_WORK * work, SMALL)) if not self.statuses else self._work_left - work
+        )
+        self._work_left -= patience(self.problem) if reply.point else 0.0
 
     def _calls(self, request: Request, retries: tuple[bool, ...]) -> Iterator[tuple[str, str, Outcome | None]]:
         """One solver on the problem, and then on the correction to the best point so far."""
         reply, polished = self.generation.reply(self.problem, request)
-        solver = CONTINUATION if reply.status == FROM_ZERO else request.solver
-        yield solver, reply.status, polished or self._finished(reply, None)
+        self._allow(reply, request.solver)
+        yield request.solver, reply.status, polished or self._finished(reply, None)
         recentring = None
         for whiten in retries:
             centre = self.best.point if self.best and self.best.error < inf else self.problem.origin()
             recentring = Recentring(centre, recentring.radius if recentring else 1.0, whiten)
             recentring.whiten &= recentring.accepts(self.problem)
             reply = Compiled().solve(recentring.apply(self.problem), replace(request, precise=True))
+            self._allow(reply, request.solver)
             if reply.point is not None:
                 gap = reply.gap and reply.gap * recentring.value_unit
                 reply = replace(reply, point=recentring.invert(reply.point), gap=gap)

@@ -129,7 +129,8 @@ def _dual_residual_effect(problem: Problem, x: Array, r: Array, objective: float
         radii = [b.function.sublevel_radius(objective, np.float64(1) * b.weight, len(b.c)) for b in problem.blocks]
         pairs = zip(problem.blocks, radii, strict=True)
         confining = [b.D.scaled(np.nan_to_num(1 / radius), 1.0) for b, radius in pairs if np.isfinite(radius).any()]
-    if confining and sum(D.shape[0] for D in confining) * problem.size <= LARGEST_DENSE_BOUND:
+    entries = sum(D.shape[0] for D in confining) * problem.size
+    if confining and entries <= (LARGEST_DENSE_BOUND if problem.has_dense_data else LARGEST_DENSE_BOUND / 20):
         M = np.vstack([D.dense(np.arange(problem.size)) for D in confining])
         units = np.where(M.any(axis=0), np.linalg.norm(M, axis=0), 1.0)
         v, _, rank, _ = np.linalg.lstsq((M / units).T, r / units, rcond=DUAL_ROUNDING)

@@ -4,19 +4,18 @@ from dataclasses import replace
 
 import cvxpy as cp
 
-from .active_set.continuation import Continuation
 from .active_set.pivoting import PivotRule
 from .active_set.polish import polish
 from .conic import Compiled, Reply
-from .dialects import Request
-from .effort import BOLD_STEPS, favours_walking
+from .continuation import Continuation
+from .dialects import DEFAULT, Request
+from .effort import conic_work
 from .outcome import Outcome
 from .problem import Point, Problem
 from .reductions.qr import Triangular
 from .reductions.working_set import WorkingSet
 from .settings import Settings
 
-FROM_ZERO = "from zero"  # the status of a point that our own method found without the solver
 MOST_FAILURES = 5  # working sets on which the solver finds no point, before it gets the whole problem
 
 
@@ -53,8 +52,6 @@ class ColumnGeneration:
                     if self.settings.solver is None or working.contains(polished.point):
                         return reply, polished
                     point = polished.point
-            if not (misses or last) and (polished := self._from_zero(problem, request)):
-                return Reply(FROM_ZERO, polished.point), polished
             working.renew(problem, point, prune=not misses and last is not None)
             misses += 1
         return self._solved(problem, request), None
@@ -64,21 +61,15 @@ class ColumnGeneration:
         working = self._working
         if not (working and working.accepts(problem) and self.settings.solver and request.polished):
             return None
-        carried = self.continuation.carried(problem, briefly=True)
+        carried = self.continuation.pivoted(problem, conic_work(problem) / 4)
         if carried and (not working.contains(carried.point) or working.is_roomy(carried.point)):
             working.renew(problem, carried.point, prune=True)
         return carried.point if carried else None
 
     def _completed(self, problem: Problem, point: Point) -> Outcome | None:
         """A few pivots often bring in what the working set missed."""
-        outcome = polish(problem, point, BOLD_STEPS // 2, 1.0, (PivotRule.BLOCK,))
+        outcome = polish(problem, point, conic_work(problem) / 4, 1.0, (PivotRule.BLOCK,))
         return outcome if outcome and outcome.polished else None
-
-    def _from_zero(self, problem: Problem, request: Request) -> Outcome | None:
-        """A first set that was far too small is a worse start than none."""
-        if self.settings.solver or not request.polished or favours_walking(problem):
-            return None
-        return self.continuation.carried(problem, briefly=True)
 
     def _solved(self, problem: Problem, request: Request) -> Reply:
         rotates = self.settings.reduce and self._triangular.accepts(problem)
@@ -86,4 +77,6 @@ class ColumnGeneration:
             self._triangular.apply(problem) if rotates else problem, replace(request, warm=self._warm)
         )
         self._warm = reply.status == cp.OPTIMAL
+        if request.solver == DEFAULT:
+            self.continuation.iterations = reply.iterations or self.continuation.iterations
         return replace(reply, point=self._triangular.invert(reply.point)) if rotates and reply.point else reply

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
+from math import inf
 from typing import Any
 
 import cvxpy as cp
 
+from .effort import FIRST_ORDER, conic_iteration_work
 from .problem import Block, Problem
 
 DEFAULT, FALLBACK = "CLARABEL", "SCS"
@@ -35,6 +37,7 @@ class Request:
     polished: bool  # the polish comes next
     precise: bool = False  # an earlier attempt fell short
     warm: bool = False  # the last solve was the previous point of this sweep
+    work: float = inf  # that a solver which we chose may spend on its iterations
 
 
 @cache
@@ -69,7 +72,12 @@ def _tolerance(request: Request) -> float:
 
 def _needs_refinement(block: Block) -> bool:
     """Refining each linear solve is slow, and only bounds and a 2-norm loss need it to find the faces."""
-    return bool(block.function.epigraph_rows) or block.fits_data and block.function.norm_order == 2
+    return (
+        bool(block.function.epigraph_rows)
+        or block.fits_data
+        and block.function.degree == 1
+        and not block.function.is_polyhedral
+    )
 
 
 def _our_options(problem: Problem, request: Request) -> dict[str, Any]:
@@ -80,7 +88,11 @@ def _our_options(problem: Problem, request: Request) -> dict[str, Any]:
             options |= {f"reduced_{name}": REDUCED for name in names} | {"accept_unknown": True}
         return options | {"iterative_refinement_enable": not rough or any(map(_needs_refinement, problem.blocks))}
     if request.solver == FALLBACK:
-        options = {"linear_solver": "qdldl", "max_iters": SCS_ITERATIONS * (1 if request.polished else 5)}
+        affordable = FIRST_ORDER * request.work / conic_iteration_work(problem)
+        options = {
+            "linear_solver": "qdldl",
+            "max_iters": 1 + int(min(SCS_ITERATIONS * (1 if request.polished else 5), affordable)),
+        }
         return options | dict.fromkeys(("eps_abs", "eps_rel"), _tolerance(request))
     return {}
 

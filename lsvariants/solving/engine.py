@@ -8,11 +8,11 @@ from time import perf_counter
 from ..errors import InaccurateError
 from ..modelling.formulation import Formulation
 from ..terms.pieces import Values
-from .active_set.continuation import Continuation, moved_names
 from .attempts import Attempts
 from .column_generation import ColumnGeneration
 from .conic import Compiled
-from .effort import favours_walking
+from .continuation import Continuation, moved_names
+from .effort import QUICK, conic_work
 from .least_norm import LeastNorm
 from .outcome import Outcome
 from .problem import Problem
@@ -81,8 +81,8 @@ class Run:
         settings, outcome = self.settings, None
         self.continuation.aim_at(values)
         may_carry = settings.solver is None and settings.polish and problem.is_exact
-        if may_carry and (carry or settings.is_default and favours_walking(problem)):
-            outcome = self.continuation.carried(problem)
+        if may_carry and (carry or settings.is_default and conic_work(problem) > QUICK):
+            outcome = self.continuation.carried(problem, settings.tolerance)
         if outcome is None or outcome.error > settings.tolerance:
             return Attempts(problem, values, settings, self._generation).certified()
         outcome.values = values

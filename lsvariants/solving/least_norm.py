@@ -15,7 +15,7 @@ from .active_set.polish import polish
 from .certify import certify
 from .conic import Compiled
 from .dialects import DEFAULT, Request
-from .effort import patience
+from .effort import conic_work, patience
 from .linalg.maps import ALL, Map, Selection, as_map, part_of
 from .linalg.svd import split_range
 from .outcome import Outcome
@@ -23,7 +23,6 @@ from .problem import Block, Problem
 
 LARGEST_DENSE = 2e6  # entries of a sparse matrix that is made dense for its singular values
 IN_A_DEPENDENCY = 1e-13  # the share of a column in the null space that rounding cannot explain
-MENDING_STEPS = 20
 
 
 class LeastNorm:
@@ -49,7 +48,7 @@ class LeastNorm:
         point = replace(outcome.point, x=x, z=[outcome.point.z[0], *(block.z(x) for block in others)])
         if (certificate := certify(problem, point, quick=True)).error <= DUST:
             return replace(outcome, point=point, certificate=certificate)
-        mended = polish(problem, point, MENDING_STEPS)
+        mended = polish(problem, point, conic_work(problem))
         return (
             replace(outcome, point=mended.point, certificate=mended.certificate)
             if mended and mended.polished

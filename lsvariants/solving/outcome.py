@@ -7,6 +7,7 @@ from .certify import Certificate
 from .problem import Point, Problem
 
 CONTINUATION = "continuation"  # what `Solution.solver` calls our own method
+EXACT = 1e-9  # the largest error of a point that the active-set method settled on
 
 
 @dataclass(slots=True)
@@ -21,8 +22,8 @@ class Outcome:
 
     @property
     def is_exact(self) -> bool:
-        """Whether x and the multipliers are right to rounding, which they are not beside a user's own term."""
-        return self.polished and self.problem.is_exact
+        """Whether the multipliers too are right to rounding, as they are not if the faces were only read off."""
+        return self.polished and self.problem.is_exact and self.error <= EXACT
 
     @property
     def error(self) -> float:

@@ -113,6 +113,10 @@ class Problem:
         return sum(block.D.entries for block in self.blocks)
 
     @property
+    def has_dense_data(self) -> bool:
+        return any(block.fits_data and block.D.is_dense for block in self.blocks)
+
+    @property
     def data_rows(self) -> int:
         return sum(len(block.c) for block in self.blocks if block.fits_data)
 

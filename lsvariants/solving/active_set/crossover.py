@@ -1,18 +1,23 @@
 """From a solver's point, which lies between faces, to one with exact zeros, ties and bounds."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from ...arrays import without_negative_dust
-from ...functions import HalfSquare
+from ...arrays import Array, largest, without_negative_dust
+from ...functions import Face, HalfSquare
 from ..certify import certify
 from ..effort import patience
+from ..linalg.work import Budget
 from ..outcome import Outcome, best_of
 from ..problem import Block, Point, Problem
 from ..settings import Settings
 from .iteration import DUST
-from .polish import polish
+from .newton import Fallback, NewtonSystem
+from .pivoting import PivotRule
+from .polish import faces_near, polish
+from .snap import snapped
 
 PROXIMAL = 1e3  # times ρ: steeper than most terms of a scaled problem, so that the polish moves x little
 
@@ -21,9 +26,14 @@ def crossover(problem: Problem, point: Point, unchecked: float, rho: float, sett
     """The polished point or the solver's own, whichever is better. `unchecked` is as for `certify`."""
     polished: Outcome | None
     if problem.is_exact:
-        polished = polish(problem, _without_idle_entries(problem, point), patience(problem), rho)
+        polished = polish(problem, without_idle_entries(problem, point), patience(problem), rho)
         if polished is not None and polished.polished and polished.error < DUST:
             return polished
+        if polished is None or not polished.polished:
+            read = read_off(problem, point, faces_near(problem, point, rho))
+            if read and read.error <= settings.tolerance:
+                return read
+            polished = polished and replace(polished, certificate=certify(problem, polished.point))
     else:
         point = _within_domain(problem, point)
         polished = _beside_own_terms(problem, point, unchecked, rho)
@@ -32,7 +42,27 @@ def crossover(problem: Problem, point: Point, unchecked: float, rho: float, sett
     return best_of(polished, Outcome(problem, point, certify(problem, point, unchecked=unchecked), False))
 
 
-def _without_idle_entries(problem: Problem, point: Point) -> Point:
+def read_off(problem: Problem, point: Point, faces: list[Face]) -> Outcome | None:
+    """A solver's point put on these faces, and certified by its own multipliers, which need not be unique."""
+
+    def on_faces(x: Array) -> Outcome | None:
+        found = problem.point(snapped(problem, faces, x, fixed_exactly=False), point.u)
+        misses = [largest((z - f.z)[f.active]) for f, z in zip(faces, found.z, strict=True) if f.tied is None]
+        return (
+            Outcome(problem, found, certify(problem, found), True)
+            if max(misses, default=0) <= DUST * largest(x)
+            else None
+        )
+
+    with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, RuntimeError):
+        if outcome := on_faces(point.x):
+            return outcome
+        system = NewtonSystem(problem, faces, point.x, PivotRule.BLOCK, Fallback.NONE, Budget(patience(problem)))
+        return on_faces(system.step(point.x, faces).x)
+    return None
+
+
+def without_idle_entries(problem: Problem, point: Point) -> Point:
     """Start from zero the entries that only their own bounds and penalties see, as under a zero column of A."""
     idle = np.ones(problem.size, dtype=bool)
     for block in problem.blocks:
@@ -67,7 +97,7 @@ def _beside_own_terms(problem: Problem, point: Point, unchecked: float, rho: flo
     if all(block.function.is_quadratic or not block.function.is_exact for block in problem.blocks):
         return None
 
-    def proximal(block: Block, z: np.ndarray, u: np.ndarray) -> Block:
+    def proximal(block: Block, z: Array, u: Array) -> Block:
         stiff = PROXIMAL * rho
         return replace(block, function=HalfSquare(), c=block.c + z - u / stiff, weight=stiff, has_offset=True)
 

@@ -1,5 +1,6 @@
 """The active-set iteration: Newton steps from face to face, until a point certifies (docs/algorithm.md)."""
 
+from contextlib import suppress
 from math import inf
 
 import numpy as np
@@ -8,6 +9,8 @@ from ...arrays import EPS, NO_ROWS, Array, largest
 from ...functions import Face
 from ...functions.base import NO_CROSSINGS, Crossings
 from ..certify import Certificate, certify, vanishes
+from ..effort import step_work
+from ..linalg.work import Budget
 from ..problem import PRIMAL_ROUNDING, Point, Problem, Step
 from . import pivoting
 from .newton import Fallback, NewtonSystem
@@ -39,13 +42,21 @@ class ActiveSet:
         self.certificate = Certificate(inf, "", inf)
         self._system: NewtonSystem | None = None
         self._rays, self._stalls, self._last_length = 0, 0, inf
+        self._step_work = step_work(problem)
         self._visited: set[int] = set()
 
     def point(self) -> Point:
         return Point(self.x, [face.z for face in self.faces], [face.u for face in self.faces])
 
-    def run(self, budget: int) -> "ActiveSet":
-        while self.steps < budget and self._rays <= MOST_RAYS and (step := self._newton_step()) is not None:
+    def run(self, budget: Budget, most_steps: float = inf) -> "ActiveSet":
+        """Until a point certifies, the budget is spent or the linear algebra fails."""
+        self._budget = budget
+        with suppress(np.linalg.LinAlgError, RuntimeError):  # SuperLU and QDLDL raise the second
+            self._iterate(most_steps)
+        return self
+
+    def _iterate(self, most_steps: float) -> None:
+        while self.steps < most_steps and self._rays <= MOST_RAYS and (step := self._newton_step()) is not None:
             length, scale = largest(step.x - self.x), largest(self.x)
             is_nonlinear = any(face.is_nonlinear for face in self.faces)
             if self._pivot(step, length, scale):
@@ -54,16 +65,15 @@ class ActiveSet:
                     break
             elif self._has_converged(length, scale, is_nonlinear) or not self._may_progress(length, is_nonlinear):
                 break
-        return self
 
     def _newton_step(self) -> Step | None:
-        """To the optimum on the present faces; None if the linear algebra fails."""
+        """To the optimum on the present faces; None if it overflows."""
         self.steps += 1
-        try:
-            self._system = self._system or NewtonSystem(self.problem, self.faces, self.x, self.rule, self.fallback)
-            step = self._system.step(self.x, self.faces)
-        except (np.linalg.LinAlgError, RuntimeError):  # a singular factor, or one that is not finite
-            return None
+        self._budget.spend(self._step_work)
+        self._system = self._system or NewtonSystem(
+            self.problem, self.faces, self.x, self.rule, self.fallback, self._budget
+        )
+        step = self._system.step(self.x, self.faces)
         if (size := largest(step.x)) < DUST * largest(self.x):  # x = 0 has no rounding to be within
             step.x[:] = 0.0
         return step if size < OVERFLOWING else None
@@ -176,7 +186,7 @@ class ActiveSet:
         """This solution or, if it still certifies, one with every row active that is within rounding of a kink."""
         if (near := self._with_near_kinks()) is None:
             return self
-        tidy = near if near.run(TIDYING_STEPS).settled else self
+        tidy = near if near.run(Budget(inf), TIDYING_STEPS).settled else self
         # Exactly at a knot the steps drop the same rows again. Rounding x alone keeps the multipliers that certify.
         rounded = tidy._with_near_kinks()
         return rounded if rounded is not None and rounded._certified() else tidy

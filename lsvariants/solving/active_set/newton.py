@@ -5,23 +5,26 @@ others become rows of the linear system.
 """
 
 from enum import IntEnum
+from functools import partial
 
 import numpy as np
+from scipy import sparse
 
-from ...arrays import EPS, Array, norm, stacked_rows
+from ...arrays import EPS, Array, Matrix, norm, stacked_rows
 from ...functions import Face
-from ..linalg import dense_kkt, sparse_kkt
+from ..linalg.choice import kkt_solver
 from ..linalg.kkt import Curved, Solver
 from ..linalg.svd import orthogonal_solver
+from ..linalg.work import Budget
 from ..problem import DUAL_ROUNDING, PRIMAL_ROUNDING, Problem, Step
 from .elimination import Elimination, FixedVariables
 from .pivoting import PivotRule
+from .regions import fused_regions
 from .runs import runs_of
 
 SHORTEST_CHAIN = 40  # equalities; fewer are cheaper as rows of the system
-# Unknowns and equalities, and entries of a sparse matrix made dense, up to which dense algebra is the quicker.
-LARGEST_DENSE, LARGEST_ORTHOGONAL = (400, 2e5), (1500, 2e7)
-SURPLUS = 50  # rows or unknowns beyond twice the others, from which a smaller system is worth its set-up
+LARGEST_DENSE = 250  # unknowns and equalities of a sparse problem, up to which dense algebra is the quicker
+LARGEST_ORTHOGONAL = 1500  # and up to which singular values can be afforded
 VOID = 50 * EPS  # what is left of an equality that the eliminated ones imply
 
 
@@ -32,56 +35,41 @@ class Fallback(IntEnum):
 
 
 class NewtonSystem:
-    def __init__(self, problem: Problem, faces: list[Face], x: Array, rule: PivotRule, fallback: Fallback) -> None:
+    def __init__(
+        self, problem: Problem, faces: list[Face], x: Array, rule: PivotRule, fallback: Fallback, budget: Budget
+    ) -> None:
         self.problem, self.faces, self.fallback = problem, faces, fallback
-        runs = None if fallback else runs_of(problem, faces, rule is PivotRule.HOMOTOPY)
-        self.elimination: Elimination = runs or FixedVariables(problem, faces, x)
+        elimination: Elimination | None = None if fallback else runs_of(problem, faces, rule is PivotRule.HOMOTOPY)
+        if elimination is None and not fallback and problem.size > LARGEST_DENSE:
+            elimination = fused_regions(problem, faces, budget)
+        self.elimination = elimination or FixedVariables(problem, faces, x)
         curved = [(b.D, face.curvature) for b, face in zip(problem.blocks, faces, strict=True) if face.curvature]
         k, equations = len(self.elimination.basis.free), sum(map(len, self.elimination.equalities))
-        most_unknowns, most_entries = LARGEST_ORTHOGONAL if fallback else LARGEST_DENSE
-        tallest = max((D.shape[0] for D, _ in curved if not (D.is_dense or D.is_selection)), default=0)
-        is_small = k + equations <= most_unknowns and tallest * k <= most_entries
-        is_dense = is_small or any(block.fits_data and block.D.is_dense for block in problem.blocks)
-        if is_dense and equations >= max(SHORTEST_CHAIN, k // 3) and not (fallback and is_small):
+        is_small = k + equations <= (LARGEST_ORTHOGONAL if fallback else LARGEST_DENSE)
+        is_dense = is_small or problem.has_dense_data or 2 * k < equations and k <= 2 * LARGEST_DENSE
+        if is_dense and max(SHORTEST_CHAIN, k // 3) <= equations <= 2 * k and not (fallback and is_small):
             self.elimination.eliminate_chains()
         self.basis, self.equalities, self.unknowns = self.elimination.basis, self.elimination.equalities, k - equations
         self.kept: Array | None = None
-        self.solve = self._linear_solver(curved, x, is_dense)
+        E = self._dense_equalities(x) if is_dense else self._sparse_equalities()
+        self.solve = kkt_solver(
+            curved, self.basis, E, budget, partial(self._by_svd, curved, E, x) if fallback else None
+        )
 
     @property
     def has_constraints(self) -> bool:
         """Whether a constraint is among the equalities. One more step then meets it to the last digit."""
         return any(self.problem.blocks[equality.block].function.is_constraint for equality in self.equalities)
 
-    def _linear_solver(self, curved: Curved, x: Array, is_dense: bool) -> Solver:
-        """The one place where a linear solver is chosen. The first line that fits is taken.
+    def _by_svd(self, curved: Curved, E: Array, x: Array) -> Solver:
+        gradient_noise = DUAL_ROUNDING * self.problem.loss_gradient_size([face.u for face in self.faces])
+        noise = gradient_noise, norm(self._equality_noise(x))
+        return orthogonal_solver(curved, self.basis, E, *noise, forgiving=self.fallback is Fallback.FORGIVING)
 
-        large and sparse, scattered, no equalities    conjugate gradients, since factors would fill in
-        large and sparse, and more than a diagonal    sparse or banded factors
-        after a stall                                 singular values
-        far more equalities than unknowns             their R factor
-        far more unknowns than full rows              Woodbury's identity
-        anything else                                 Cholesky, or LU
-        """
-        basis, k = self.basis, len(self.basis.free)
-        is_plain = not (self.equalities or self.fallback)
-        if not is_dense and not (is_plain and not dense_kkt.full_rows(curved, basis)):
-            if is_plain and k > LARGEST_DENSE[0] and not all(D.is_stencil for D, _ in curved):
-                return sparse_kkt.iterative_solver(curved, basis)
-            rows = stacked_rows([equality.sparse() for equality in self.equalities], basis.size)
-            return sparse_kkt.sparse_solver(curved, basis, basis.sparse(rows), careful=bool(self.fallback))
-        E = self._dense_equalities(x)
-        if not k + len(E):
-            return lambda g, e: (g, e)
-        if self.fallback and k + len(E) <= 2 * LARGEST_ORTHOGONAL[0]:
-            gradient_noise = DUAL_ROUNDING * self.problem.loss_gradient_size([face.u for face in self.faces])
-            noise = gradient_noise, norm(self._equality_noise(x))
-            return orthogonal_solver(curved, basis, E, *noise, forgiving=self.fallback is Fallback.FORGIVING)
-        if len(E) > 2 * k + SURPLUS:
-            return dense_kkt.compressed_solver(curved, basis, E)
-        if k > SURPLUS and k > 2 * (len(E) + dense_kkt.full_rows(curved, basis)) + SURPLUS:
-            return dense_kkt.low_rank_solver(curved, basis, E)
-        return dense_kkt.dense_solver(curved, basis, E)
+    def _sparse_equalities(self) -> Matrix:
+        if not self.equalities:
+            return sparse.csr_array((0, len(self.basis.free)))
+        return self.basis.sparse(stacked_rows([equality.sparse() for equality in self.equalities], self.basis.size))
 
     def _dense_equalities(self, x: Array) -> Array:
         if not self.equalities:

@@ -2,18 +2,19 @@
 
 import logging
 from dataclasses import dataclass
+from math import inf
 
 import numpy as np
 
 from ...arrays import Array, largest
 from ...functions import Face
-from ..certify import certify
-from ..effort import bold_steps
+from ..linalg.work import Budget
 from ..outcome import Outcome, best_of
 from ..problem import Block, Point, Problem
 from .iteration import ActiveSet
 from .pivoting import PivotRule
 
+BLOCK_STEPS = 40  # after which block pivoting gives way to the homotopy
 MISJUDGED = 10  # the factor by which a block's own ρ must exceed the problem's to replace it
 
 log = logging.getLogger(__name__)
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 @dataclass(slots=True)
 class Pivoted(Outcome):
     steps: int = 0
+    work: float = 0.0
     rule: PivotRule = PivotRule.HOMOTOPY
 
     @property
@@ -32,32 +34,30 @@ class Pivoted(Outcome):
 def polish(
     problem: Problem,
     start: Point,
-    budget: int,
+    work: float,
     rho: float | None = None,
     rules: tuple[PivotRule, ...] = tuple(PivotRule),
 ) -> Pivoted | None:
-    """The best point that `budget` steps reach from `start`, if they reach any face's optimum.
+    """The best point that this much `work` reaches from `start`, if it reaches any face's optimum.
 
     A solver's point lies between faces, and needs a `rho`: how much u is worth a unit of z.
     """
     faces = faces_near(problem, start, rho)
     if not any(face.curvature for face in faces):  # a linear program moves one vertex at a time
         rules = (PivotRule.HOMOTOPY,)
-    best, steps = None, 0
+    best, budget = None, Budget(work)
     with np.errstate(all="ignore"):
         for rule in rules:
-            left = budget - steps
-            run = ActiveSet(problem, start.x, faces, rule).run(
-                left if rule is rules[-1] else min(left, bold_steps(problem))
-            )
-            steps += run.steps
+            run = ActiveSet(problem, start.x, faces, rule).run(budget, inf if rule is rules[-1] else BLOCK_STEPS)
             log.debug("%s: %d steps, %s", rule.value, run.steps, "settled" if run.settled else "gave up")
             if run.settled:
-                run = run.tidied()
-                return Pivoted(problem, run.point(), run.certificate, True, steps=steps, rule=rule)
+                tidy = run.tidied()
+                return Pivoted(
+                    problem, tidy.point(), tidy.certificate, True, steps=run.steps, rule=rule, work=budget.spent
+                )
             if run.best is not None:
-                best = best_of(best, Outcome(problem, run.best, certify(problem, run.best), False))
-    return None if best is None else Pivoted(problem, best.point, best.certificate, False, steps=steps)
+                best = best_of(best, Outcome(problem, run.best, run.certificate, False))
+    return None if best is None else Pivoted(problem, best.point, best.certificate, False)
 
 
 def faces_near(problem: Problem, point: Point, rho: float | None) -> list[Face]:

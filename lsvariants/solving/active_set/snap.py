@@ -1,12 +1,11 @@
 """Make equal what a face says is equal, to the last bit."""
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from ...arrays import Array
 from ...functions import Face
 from ..problem import Problem
+from .regions import links_of, regions_of
 
 
 def snapped(problem: Problem, faces: list[Face], x: Array, fixed_exactly: bool) -> Array:
@@ -20,17 +19,14 @@ def snapped(problem: Problem, faces: list[Face], x: Array, fixed_exactly: bool) 
                 rows = rows[D.values[rows] != 0]
                 x[D.columns[rows]] = (face.z[rows] + block.c[rows]) / D.values[rows] + 0.0
                 anchors.append(D.columns[rows])
-        elif D.is_stencil and face.tied is None and D.table[0].shape[1] == 2:
-            columns, values = (array[rows] for array in D.table)
-            values = values / problem.x_units[columns]
-            links.append(columns[(values[:, 0] == -values[:, 1]) & (block.c[rows] == 0)])
+        elif len(pairs := links_of(problem, block, face)[1]):
+            links.append(pairs)
     if not links:
         return x
     (first, second), own = np.vstack(links).T, x * problem.x_units
     if (own[first] == own[second]).all():
         return x
-    graph = sparse.csr_array((np.ones(len(first)), (first, second)), shape=(len(x), len(x)))
-    count, run = connected_components(graph, directed=False)
+    count, run = regions_of(len(x), links)
     common = np.empty(count)
     for members in (slice(None), *anchors):
         common[run[members]] = own[members]

@@ -5,11 +5,12 @@ from scipy import sparse
 
 from ...arrays import EPS, Array
 from ...functions.curvature import Curvature
-from .basis import Basis
+from .basis import SMALL_PRODUCT, Basis
 from .factors import cholesky_inverse, dense_inverse
-from .kkt import REGULARISATION, Curved, Solver, augmented, is_diagonal, refined
+from .kkt import REGULARISATION, Curved, Solver, augmented, diagonal_of, is_diagonal, refined
 from .maps import Map
 
+SMALL_GRAM = 100  # columns of a sparse matrix, up to which a dense product is quicker than slicing its Gram matrix
 MANY_GROUPS = 50  # from which their rank-one terms are summed as a sparse product
 
 
@@ -19,10 +20,19 @@ def full_rows(curved: Curved, basis: Basis) -> int:
     return groups + sum(curvature.rows for D, curvature in curved if not is_diagonal(D, curvature, basis))
 
 
+def _keeps_gram(D: Map, curvature: Curvature, basis: Basis) -> bool:
+    return basis.is_selection and curvature.is_uniform and (D.is_dense or D.shape[1] > SMALL_GRAM and D.has_sparse_gram)
+
+
+def product_rows(curved: Curved, basis: Basis) -> int:
+    """The rows of dense matrices whose squares must be summed anew."""
+    return sum(c.rows for D, c in curved if D.is_dense and not _keeps_gram(D, c, basis))
+
+
 def _diagonal_parts(D: Map, curvature: Curvature, basis: Basis) -> tuple[Array, Array | None]:
     """The diagonal Λ and the rows W with DᵀHD = Λ − WᵀW, for a selection D."""
     columns, values = D.columns[: curvature.rows], D.values[: curvature.rows]
-    diagonal = basis.diagonal(np.bincount(columns, curvature.height * values**2, basis.size))
+    diagonal = diagonal_of(D, curvature, basis)
     if curvature.direction is None:
         return diagonal, None
     along = np.sqrt(curvature.height) * curvature.direction
@@ -38,6 +48,10 @@ def _diagonal_parts(D: Map, curvature: Curvature, basis: Basis) -> tuple[Array, 
     return diagonal, W
 
 
+def _dense_gram(D: Map, columns: Array, rows: int) -> Array:
+    return D.gram(columns, rows).toarray(order="C")
+
+
 def _hessian(curved: Curved, basis: Basis) -> Array:
     k, H = len(basis.free), None
     diagonal, flat = np.zeros(k), []
@@ -47,13 +61,16 @@ def _hessian(curved: Curved, basis: Basis) -> Array:
             diagonal += entries
             flat += [] if W is None else [W]
             continue
-        if D.is_dense and basis.is_selection and curvature.is_uniform:
-            part = D.gram(basis.free, curvature.rows)
+        if _keeps_gram(D, curvature, basis):
+            part = D.gram(basis.free, curvature.rows) if D.is_dense else _dense_gram(D, basis.free, curvature.rows)
             if curvature.direction is not None:
                 along = basis.adjoint(D, np.append(curvature.direction, np.zeros(D.shape[0] - curvature.rows)))
                 part -= along[:, None] * along
             if curvature.height != 1:
                 part *= curvature.height
+        elif not D.is_dense and basis.is_disjoint and D.shape[0] * k > SMALL_PRODUCT:
+            L, W = curvature.sparse_parts(basis.sparse(D.matrix))
+            part = (L.T @ L - W.T @ W).toarray(order="C")
         else:
             L = curvature.root(basis.matrix(D))
             part = L.T @ L

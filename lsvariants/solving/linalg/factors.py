@@ -1,38 +1,36 @@
-"""Factorise a square matrix in the way that suits its pattern."""
+"""Factorise a symmetric matrix in the way that suits its pattern."""
 
 from collections.abc import Callable
+from enum import Enum
+from typing import Any, TypeAlias
 
 import numpy as np
+import qdldl
 from scipy import sparse
 from scipy.linalg import lapack
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import splu
 
 from ...arrays import Array, Matrix, largest
+from .work import ASSEMBLY, band_work, fill_work
 
-WIDEST_BAND = 16  # on each side of the diagonal
 SAFE_PIVOT = 1e-8  # √EPS: above this a Cholesky factor keeps half its digits, and needs no regularisation
+NARROW = 24  # a band that no other order would improve by much, and in which pivoting costs little
+PIVOTING = 4  # the work of LU over that of a symmetric factorisation
+
+Inverse: TypeAlias = Callable[[Array], Array]
 
 
-def cholesky_inverse(matrix: Array) -> Callable[[Array], Array] | None:
-    """For a symmetric matrix; None unless it is safely positive definite."""
+def cholesky_inverse(matrix: Array) -> Inverse | None:
+    """None unless the matrix is safely positive definite."""
     factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=False)
     if failed or not (np.square(factor.diagonal()) > SAFE_PIVOT * np.maximum(matrix.diagonal(), 1.0)).all():
         return None
     return lambda right: lapack.dpotrs(factor, right, lower=True)[0]
 
 
-def is_definite(matrix: Matrix) -> bool:
-    """Whether a Gram matrix is safely so. A sparse one is tried on a random vector, which a singular one would lose."""
-    if not sparse.issparse(matrix):
-        return cholesky_inverse(matrix) is not None
-    probe = np.random.default_rng(0).standard_normal(matrix.shape[0])
-    shifted = sparse.csc_array(matrix + SAFE_PIVOT**1.5 * sparse.eye_array(len(probe)))
-    return largest(sparse_inverse(shifted, definite=True)(matrix @ probe) - probe) < SAFE_PIVOT**0.5
-
-
-def dense_inverse(matrix: Array) -> Callable[[Array], Array]:
-    """For a symmetric matrix, which is overwritten."""
+def dense_inverse(matrix: Array) -> Inverse:
+    """The matrix is overwritten."""
     factors, order, _ = lapack.dgetrf(matrix.T, overwrite_a=True)
     return lambda right: lapack.dgetrs(factors, order, right)[0]
 
@@ -41,28 +39,102 @@ class Band:
     """The LU factors of a matrix whose entries lie at these depths below the diagonal of these columns."""
 
     def __init__(self, depths: Array, columns: Array, values: Array, size: int) -> None:
-        self._below, self._above = depths.max(initial=0), -depths.min(initial=0)
-        band = np.zeros((2 * self._below + self._above + 1, size), order="F")
-        band[self._below + self._above + depths, columns] = values
-        self._factors, self._order, singular = lapack.dgbtrf(band, self._below, self._above, overwrite_ab=True)
+        self._below, self._above = int(depths.max(initial=0)), -int(depths.min(initial=0))
+        height = 2 * self._below + self._above + 1
+        band = np.bincount(columns * height + (depths + self._below + self._above), values, size * height)
+        self._factors, self._order, singular = lapack.dgbtrf(
+            band.reshape(size, height).T, self._below, self._above, overwrite_ab=True
+        )
         self.is_singular = bool(singular)
 
     def solve(self, right: Array, transposed: bool = False) -> Array:
         return lapack.dgbtrs(self._factors, self._below, self._above, right, self._order, trans=transposed)[0]
 
 
-def sparse_inverse(matrix: Matrix, definite: bool) -> Callable[[Array], Array]:
-    """For a symmetric matrix in compressed columns. A quasi-`definite` one needs no pivoting."""
-    size = matrix.shape[0]
-    if size <= 6000 and matrix.nnz > 20 * size:  # the factors would fill in anyway
-        return dense_inverse(matrix.toarray())
-    order, place = reverse_cuthill_mckee(matrix, symmetric_mode=True), np.empty(size, dtype=np.intp)
-    place[order] = np.arange(size)
-    columns = np.repeat(place, np.diff(matrix.indptr))
-    depths = place[matrix.indices] - columns
-    if depths.max(initial=0) <= WIDEST_BAND:  # as along a signal
-        band = Band(depths, columns, matrix.data, size)
-        return lambda right: band.solve(right[order])[place]
-    if definite:
-        return splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve
-    return splu(matrix).solve
+class Definiteness(Enum):
+    POSITIVE = "Cholesky"
+    QUASI = "LDLᵀ in any order"  # [[H, Uᵀ], [U, −C]] with H and C positive definite
+    NONE = "LU with pivoting"
+
+
+def narrowest_order(rows: Array, columns: Array, size: int) -> tuple[Array | None, int]:
+    """Each unknown's place, or None to leave them as they are, and the bandwidth of the entries then."""
+    natural = int(np.abs(rows - columns).max(initial=0))
+    if natural <= NARROW:
+        return None, natural
+    graph = sparse.csr_array((np.ones(len(rows), dtype=bool), (rows, columns)), shape=(size, size))
+    place = np.empty(size, dtype=np.intp)
+    place[reverse_cuthill_mckee(graph)] = np.arange(size)
+    reordered = int(np.abs(place[rows] - place[columns]).max())
+    return (place, reordered) if reordered < natural else (None, natural)
+
+
+class Pattern:
+    """Where the upper triangle has entries, which may repeat. It keeps its ordering for each new set of values."""
+
+    def __init__(self, rows: Array, columns: Array, size: int, definiteness: Definiteness) -> None:
+        self.rows, self.columns, self.size, self.definiteness = (
+            rows.astype(np.intp),
+            columns.astype(np.intp),
+            size,
+            definiteness,
+        )
+        self._place, self.bandwidth = narrowest_order(self.rows, self.columns, size)
+        banded = band_work(size, self.bandwidth) * (1 if definiteness is Definiteness.POSITIVE else PIVOTING)
+        scattered = fill_work(size, self.bandwidth, min(2 * len(rows) / max(size, 1), 2 * self.bandwidth))
+        scattered = scattered * (PIVOTING if definiteness is Definiteness.NONE else 1) + ASSEMBLY * len(rows)
+        self.is_banded = self.bandwidth <= NARROW or banded < scattered
+        self.work = (banded if self.is_banded else scattered) + ASSEMBLY / 8 * len(rows)
+        self._factors: Any = None
+        if self.is_banded and self._place is not None:
+            first, second = self._place[self.rows], self._place[self.columns]
+            self.rows, self.columns, self._order = (
+                np.minimum(first, second),
+                np.maximum(first, second),
+                np.argsort(self._place),
+            )
+
+    def inverse(self, values: Array) -> Inverse:
+        """It serves until the next call."""
+        if not self.is_banded:
+            return self._scattered_inverse(sparse.csc_array((values, (self.rows, self.columns)), (self.size,) * 2))
+        invert = self._cholesky(values) if self.definiteness is Definiteness.POSITIVE else None
+        invert = invert or self._band_lu(values)
+        return invert if self._place is None else lambda right: invert(right[self._order])[self._place]
+
+    def _cholesky(self, values: Array) -> Inverse | None:
+        if self._factors is None:
+            self._factors = self.rows * self.bandwidth + self.columns  # the places in LAPACK's band storage
+        band = np.bincount(self._factors, values, self.size * (self.bandwidth + 1)).reshape(self.size, -1)
+        factor, failed = lapack.dpbtrf(band.T, lower=True, overwrite_ab=True)
+        return None if failed else lambda right: lapack.dpbtrs(factor, right, lower=True)[0]
+
+    def _band_lu(self, values: Array) -> Inverse:
+        depths = self.columns - self.rows
+        halved = np.where(depths == 0, values / 2, values)
+        return Band(np.append(depths, -depths), np.append(self.rows, self.columns), np.tile(halved, 2), self.size).solve
+
+    def _scattered_inverse(self, upper: Matrix) -> Inverse:
+        if self.definiteness is Definiteness.NONE:
+            return splu(sparse.csc_array(upper + sparse.triu(upper, 1).T)).solve
+        if self._factors is None:
+            self._factors = qdldl.Solver(upper, upper=True)
+        else:
+            self._factors.update(upper, upper=True)
+        return self._factors.solve
+
+
+def pattern_of(matrix: Matrix, definiteness: Definiteness) -> tuple[Pattern, Array]:
+    """Of a sparse symmetric matrix, with its values."""
+    entries = matrix.tocoo()
+    upper = entries.row <= entries.col
+    return Pattern(entries.row[upper], entries.col[upper], matrix.shape[0], definiteness), entries.data[upper]
+
+
+def is_definite(matrix: Matrix) -> bool:
+    """Whether a Gram matrix is safely so. A sparse one is tried on a random vector, which a singular one would lose."""
+    if not sparse.issparse(matrix):
+        return cholesky_inverse(matrix) is not None
+    probe = np.random.default_rng(0).standard_normal(matrix.shape[0])
+    pattern, values = pattern_of(matrix + SAFE_PIVOT**1.5 * sparse.eye_array(len(probe)), Definiteness.POSITIVE)
+    return largest(pattern.inverse(values)(matrix @ probe) - probe) < SAFE_PIVOT**0.5

@@ -28,6 +28,12 @@ def is_diagonal(D: Map, curvature: Curvature, basis: Basis) -> bool:
     return basis.is_selection or basis.is_disjoint and curvature.groups is None
 
 
+def diagonal_of(D: Map, curvature: Curvature, basis: Basis) -> Array:
+    """Of DᵀHD for a selection D, before any direction is projected out."""
+    columns, values = D.columns[: curvature.rows], D.values[: curvature.rows]
+    return basis.diagonal(np.bincount(columns, curvature.height * values**2, basis.size))
+
+
 def refined(apply: Callable[[Array], Array], invert: Callable[[Array], Array], right: Array, times: int = 1) -> Array:
     """Solve with a regularised inverse, and take the regularisation back out."""
     solution = invert(right)

@@ -4,44 +4,84 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from ...arrays import Matrix
+from ...arrays import EPS, Array, Matrix, stacked_rows
 from .basis import Basis
-from .factors import sparse_inverse
-from .kkt import REGULARISATION, Curved, Solver, augmented
+from .factors import Definiteness, pattern_of
+from .kkt import REGULARISATION, Curved, Solver, augmented, diagonal_of, is_diagonal
+from .maps.base import short_rows
+from .work import ASSEMBLY, PASS, SPARSE_CALLS, Budget
+
+CG_TOLERANCE, CG_STEPS, CG_CALLS = 1e-9, 1000, 3e4  # further Newton steps mend what is left
+USUAL_CG_STEPS = 100
+QUASI_DEFINITE = 1e-9  # the least regularisation of dependent equalities under which LDLᵀ needs no pivoting
 
 
-def iterative_solver(curved: Curved, basis: Basis) -> Solver:
-    """Conjugate gradients, for a face with no equations. Further Newton steps mend what is left."""
-    k = len(basis.free)
+def iteration_work(curved: Curved, share: float) -> float:
+    """Of one step of conjugate gradients on this share of the columns."""
+    return CG_CALLS + 2 * PASS * share * sum(D.entries for D, _ in curved)
+
+
+def iterative_solver(curved: Curved, basis: Basis, budget: Budget) -> Solver:
+    """Conjugate gradients, for a face with no equalities."""
+    k, work = len(basis.free), iteration_work(curved, len(basis.free) / basis.size)
+    budget.spend(SPARSE_CALLS + 2 * PASS * sum(D.entries for D, _ in curved))
     parts = [curvature.sparse_parts(basis.sparse(D.matrix)) for D, curvature in curved]
     L, W = (sparse.vstack(matrices, format="csr") for matrices in zip(*parts, strict=True))
     L, sizes = L[np.diff(L.indptr) > 0], np.maximum(L.power(2).sum(axis=0), REGULARISATION)
     Lt, Wt = L.T.tocsr(), W.T.tocsr()
-    H = LinearOperator((k, k), lambda p: Lt @ (L @ p) - Wt @ (W @ p) + 1e-14 * sizes * p, dtype=float)
-    return lambda g, e: (cg(H, -g, rtol=1e-9, maxiter=1000, M=sparse.diags_array(1 / sizes))[0], e)
+
+    def times(p: Array) -> Array:
+        budget.spend(work)
+        return Lt @ (L @ p) - Wt @ (W @ p) + 50 * EPS * sizes * p
+
+    H, M = LinearOperator((k, k), times, dtype=float), sparse.diags_array(1 / sizes)
+    return lambda g, e: (cg(H, -g, rtol=CG_TOLERANCE, maxiter=CG_STEPS, M=M)[0], e)
 
 
-def sparse_solver(curved: Curved, basis: Basis, E: Matrix, careful: bool) -> Solver:
-    k = len(basis.free)
-    H, stack = sparse.csr_array((k, k)), [(E, 0.0)]
+def sparse_hessian(curved: Curved, basis: Basis) -> tuple[Matrix, list[tuple[Matrix, float]]]:
+    """H, but for the long rows that would fill it in. Those come with the sign with which they add their squares."""
+    diagonal, squares, long = np.zeros(len(basis.free)), [], []
     for D, curvature in curved:
-        L, W = curvature.sparse_parts(basis.sparse(D.matrix))
-        counts = np.diff(L.indptr).astype(float)
-        if counts @ counts <= 30 * L.nnz or k <= 2000:  # LᵀL stays sparse, or is small
-            H = H + L.T @ L
+        if curvature.direction is None and is_diagonal(D, curvature, basis):
+            diagonal += diagonal_of(D, curvature, basis)
+        elif curvature.is_uniform and curvature.direction is None and basis.is_selection and D.has_sparse_gram:
+            squares.append(curvature.height * D.gram(basis.free, curvature.rows))
         else:
-            stack.append((L[counts > 0], 1.0))
-        stack.append((W[np.diff(W.indptr) > 0], -1.0))
-    U = sparse.vstack([rows for rows, _ in stack], format="csr")
-    C = np.concatenate([np.full(rows.shape[0], sign) for rows, sign in stack])
-    K = sparse.block_array([[H, U.T], [U, sparse.diags_array(-C)]], format="csc")
-    # Equalities that end in different columns are independent, and a long stretch of them is too
-    # ill-conditioned to bear any regularisation.
-    last = E.sorted_indices().indices[E.indptr[1:] - 1] if np.diff(E.indptr).all() else [0, 0]
-    independent = np.bincount(last).max(initial=0) <= 1
-    definite = bool((H.diagonal() > 0).all() and (C >= 0).all() and not careful and (not independent or not E.shape[0]))
-    slight = 1e-15 if careful else REGULARISATION
-    on_equalities = 0.0 if independent else 1e-9 if definite else slight
-    shifted = K + sparse.diags_array(np.append(slight * np.maximum(H.diagonal(), 1.0), -on_equalities * (C == 0)))
-    invert = sparse_inverse(shifted.tocsc(), definite)
-    return augmented(K.dot, invert, k, K.shape[0], refinements=2)
+            for rows, sign in zip(curvature.sparse_parts(basis.sparse(D.matrix)), (1.0, -1.0), strict=True):
+                if rows.nnz and not (is_short := short_rows(rows)).all():
+                    long.append((rows[~is_short], sign))
+                    rows = rows[is_short]
+                if rows.nnz:
+                    squares.append(sign * (rows.T @ rows))
+    return sum(squares, sparse.diags_array(diagonal, format="csr")), long
+
+
+def sparse_solver(curved: Curved, basis: Basis, E: Matrix, careful: bool, budget: Budget) -> Solver:
+    """Factorise [[H, Uᵀ], [U, −C]], with the equalities and the long rows in U, and C as for Woodbury's identity."""
+    budget.spend(SPARSE_CALLS * (1 + (E.shape[0] > 0)))
+    k, (H, long) = len(basis.free), sparse_hessian(curved, basis)
+    C = np.concatenate([np.zeros(E.shape[0]), *(np.full(rows.shape[0], sign) for rows, sign in long)])
+    K, diagonal = H, H.diagonal()
+    if len(C):
+        U = stacked_rows([E, *(rows for rows, _ in long)], k)
+        K = sparse.block_array([[H, U.T], [U, sparse.diags_array(-C)]], format="csr")
+    slight = 4 * EPS if careful else REGULARISATION
+    if not len(C):
+        definiteness, on_equalities = Definiteness.POSITIVE, 0.0
+    elif E.shape[0] and are_independent(E):  # and a long stretch of them is too ill-conditioned to bear regularisation
+        definiteness, on_equalities = Definiteness.NONE, 0.0
+    elif (diagonal > 0).all() and (C >= 0).all() and not careful:
+        definiteness, on_equalities = Definiteness.QUASI, QUASI_DEFINITE
+    else:
+        definiteness, on_equalities = Definiteness.NONE, slight
+    shift = np.append(slight * np.maximum(diagonal, 1.0), -on_equalities * (C == 0))
+    pattern, values = pattern_of(K + sparse.diags_array(shift, format="csr"), definiteness)
+    budget.spend(ASSEMBLY * K.nnz + pattern.work)
+    return augmented(K.dot, pattern.inverse(values), k, K.shape[0], refinements=2)
+
+
+def are_independent(E: Matrix) -> bool:
+    """True of rows that end in different columns."""
+    if not np.diff(E.indptr).all():
+        return False
+    return bool(np.bincount(E.sorted_indices().indices[E.indptr[1:] - 1]).max(initial=0) <= 1)

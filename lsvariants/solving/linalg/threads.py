@@ -1,13 +1,15 @@
 """How many threads the linear algebra gets."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
-from threading import Lock
+from threading import Lock, local
 
 from threadpoolctl import ThreadpoolController
 
 _controller, _owner = cache(ThreadpoolController), Lock()
+_lifted = local()  # in the thread that owns the limit: the numbers of threads before it
+PARALLEL_WORK = 1e7  # from which one call is long enough to share out
 
 
 @contextmanager
@@ -20,5 +22,15 @@ def one_blas_thread() -> Iterator[None]:
     with ExitStack() as stack:
         if _owner.acquire(blocking=False):
             stack.callback(_owner.release)
-            stack.enter_context(_controller().limit(limits=1, user_api="blas"))
+            _lifted.threads = stack.enter_context(
+                _controller().limit(limits=1, user_api="blas")
+            ).get_original_num_threads()
+            stack.callback(delattr, _lifted, "threads")
         yield
+
+
+def blas_threads_for(work: float) -> AbstractContextManager[object]:
+    """Give a large dense factorisation the threads that the caller had."""
+    if work < PARALLEL_WORK or not hasattr(_lifted, "threads"):
+        return nullcontext()
+    return _controller().limit(limits=_lifted.threads)

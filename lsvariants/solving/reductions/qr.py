@@ -9,11 +9,13 @@ from scipy.linalg import lapack
 
 from ...arrays import TINY, Array, norm
 from ..linalg.maps import Dense, Map
+from ..linalg.threads import blas_threads_for
+from ..linalg.work import BLAS
 from ..problem import Block, Point, Problem
 
 CHUNK_ENTRIES = 2**18  # a chunk of rows stays in the cache, and A is never copied whole
 KEPT_ENTRIES = 2**22  # of Q; a larger one is made again if it is needed
-PANEL = 16  # columns in each of LAPACK's blocks of reflectors
+PANEL = 16  # columns in each of LAPACK's blocks of reflectors, and the most blocks
 
 
 class Rotation:
@@ -50,7 +52,8 @@ class Rotation:
             rows = slice(start, min(start + step, m))
             stack = np.empty((len(R) + rows.stop - start, n), order="F")
             stack[: len(R)], stack[len(R) :] = R, self._rows_of(rows)
-            V, T, _ = lapack.dgeqrt(min(rank, PANEL), stack, overwrite_a=True)
+            with blas_threads_for(BLAS * stack.size * rank):
+                V, T, _ = lapack.dgeqrt(min(rank, max(PANEL, rank // PANEL)), stack, overwrite_a=True)
             R = np.triu(V[:rank])
             yield rows, V[:, :rank], T
         self.R[:rank] = R

@@ -15,14 +15,24 @@ __all__ = ["ALL", "Dense", "Map", "Selection", "as_map", "part_of"]
 WIDEST_STENCIL = 5  # entries in a row: a difference of order 4, or a Laplacian on a grid
 STENCIL_ROWS = 4  # per column; a taller matrix with a few columns is data, and quicker when dense
 WIDE, FEWEST_PACKED = 1.5, 20_000  # columns per row, and entries, from which packing the used columns pays
+FULL, EMPTY, FEWEST_SPARSE = 0.3, 0.05, 1e5  # shares of nonzeros, and entries, past which the other storage is quicker
+
+
+def _is_mostly_zero(matrix: Matrix) -> bool:
+    middle = matrix[len(matrix) // 2]
+    is_likely = matrix.size > FEWEST_SPARSE and np.count_nonzero(middle) < FULL * len(middle)
+    return bool(is_likely and np.count_nonzero(matrix) < EMPTY * matrix.size)
 
 
 def as_map(matrix: Matrix) -> Map:
     """The cheapest form of a matrix, judged by its entries and not by how it was stored."""
     rows, size = matrix.shape
+    if sparse.issparse(matrix) and min(rows, size) > 4 * WIDEST_STENCIL and matrix.nnz > FULL * rows * size:
+        matrix = matrix.toarray()
     if not sparse.issparse(matrix):
         widest = max(min(WIDEST_STENCIL, size - 1), 2) if rows <= STENCIL_ROWS * size else 1
-        if np.count_nonzero(matrix[0]) > widest or np.count_nonzero(matrix, axis=1).max() > widest:
+        is_stencil = np.count_nonzero(matrix[0]) <= widest and np.count_nonzero(matrix, axis=1).max() <= widest
+        if not (is_stencil or _is_mostly_zero(matrix)):
             return (WideDense if size > WIDE * rows and matrix.size > FEWEST_PACKED else Dense)(matrix)
         matrix = sparse.csr_array(matrix)
     counts = np.diff(matrix.indptr)

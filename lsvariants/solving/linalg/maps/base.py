@@ -7,9 +7,21 @@ import numpy as np
 from scipy import sparse
 
 from ....arrays import Array, Matrix, Weight
-from ..factors import is_definite
+from ..factors import is_definite, narrowest_order
+from ..work import fill_work
 
 ALL = slice(None)
+
+
+def _longest_short(length: int) -> float:
+    """As in the ordering of sparse factors, a row counts as dense from about 10√n entries."""
+    return 10 * length**0.5
+
+
+def short_rows(matrix: Matrix) -> Array:
+    """A mask of the rows whose squares leave DᵀD sparse. If there are more long ones than columns, all count."""
+    is_short = np.diff(sparse.csr_array(matrix).indptr) <= min(_longest_short(matrix.shape[1]), matrix.shape[1] / 2 + 2)
+    return is_short if np.count_nonzero(~is_short) < matrix.shape[1] else np.ones(len(is_short), dtype=bool)
 
 
 class Map:
@@ -88,12 +100,44 @@ class Map:
     def entries(self) -> int:
         return self.matrix.size
 
-    @cached_property
+    @property
     def is_scattered(self) -> bool:
-        """Whether most entries lie far from the first of their row, unlike those of a band or a blur."""
-        columns, counts = self.matrix.indices, np.diff(self.matrix.indptr)
-        firsts = np.minimum.reduceat(columns, self.matrix.indptr[:-1][counts > 0])
-        return bool(np.median(columns - np.repeat(firsts, counts[counts > 0])) > self.shape[1] / 8)
+        return self.bandwidth > self.shape[1] / 8
+
+    @cached_property
+    def squares(self) -> "Map":
+        return Map(self.matrix * self.matrix)
+
+    @cached_property
+    def has_sparse_gram(self) -> bool:
+        return not self.is_dense and bool(short_rows(self.matrix).all())
+
+    @cached_property
+    def bandwidth(self) -> int:
+        """Of DᵀD in a good order, without the few long rows and columns, which a factorisation leaves to the end."""
+        matrix = self.matrix if self.has_sparse_gram else self.matrix[short_rows(self.matrix)]
+        counts = np.bincount(matrix.indices, minlength=self.shape[1])
+        if (is_long := counts > _longest_short(self.shape[0]) * max(1, self.shape[0] / self.shape[1])).any():
+            matrix = matrix[:, ~is_long]
+        starts = matrix.indptr[:-1][np.diff(matrix.indptr) > 0]
+        firsts = (
+            np.repeat(np.minimum.reduceat(matrix.indices, starts), np.diff(starts, append=matrix.nnz))
+            if matrix.nnz
+            else starts
+        )
+        if (natural := int((matrix.indices - firsts).max(initial=0))) ** 2 <= matrix.nnz:  # as good as a grid's
+            return natural
+        return narrowest_order(firsts, matrix.indices, matrix.shape[1])[1]
+
+    @cached_property
+    def factor_work(self) -> float:
+        """The multiply-adds that form and factorise DᵀD or DDᵀ, whichever is smaller."""
+        counts, size = np.diff(self.matrix.indptr).astype(float), min(self.shape)
+        is_short = short_rows(self.matrix)
+        products, bandwidth = counts[is_short] @ counts[is_short], min(self.bandwidth, size)
+        long = np.count_nonzero(~is_short)
+        border = self.shape[1] * long * (min(long, self.shape[1]) + bandwidth)
+        return products / 2 + fill_work(size, bandwidth, min(products / self.shape[1], 2 * bandwidth)) + border
 
     @cached_property
     def row_norms(self) -> Array:

@@ -17,7 +17,8 @@ class Dense(Map):
 
     def dense(self, columns: Array, rows: Any = ALL) -> Array:
         chosen = self.matrix[rows]
-        return chosen if len(columns) == self.shape[1] else chosen[:, columns]
+        is_whole = len(columns) == self.shape[1] and (columns[1:] > columns[:-1]).all()
+        return chosen if is_whole else chosen[:, columns]
 
     def gram(self, columns: Array, rows: int) -> Array:
         if self._gram is None:
@@ -28,6 +29,14 @@ class Dense(Map):
         scaled = self.matrix * columns
         scaled *= np.reshape(rows, (-1, 1))
         return type(self)(scaled)
+
+    @cached_property
+    def bandwidth(self) -> int:
+        return self.shape[1] - 1
+
+    @cached_property
+    def factor_work(self) -> float:
+        return self.entries * min(self.shape) + min(self.shape) ** 3 / 3
 
     @cached_property
     def row_norms(self) -> Array:

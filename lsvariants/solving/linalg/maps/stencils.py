@@ -65,7 +65,7 @@ class Difference(Stencil):
 class Selection(Stencil):
     """One entry in each row, or none: row i is values[i]·x[columns[i]]."""
 
-    is_selection, _gram = True, None
+    is_selection, _gram, bandwidth, factor_work = True, None, 0, 0.0
 
     def __init__(self, columns: Array, values: Array, size: int) -> None:
         self.columns, self.values, self.shape = columns, values, (len(columns), size)
@@ -112,6 +112,10 @@ class Selection(Stencil):
     @cached_property
     def magnitudes(self) -> Map:
         return Selection(self.columns, np.abs(self.values), self.shape[1])
+
+    @cached_property
+    def squares(self) -> Map:
+        return Selection(self.columns, self.values**2, self.shape[1])
 
     @cached_property
     def row_norms(self) -> Array:

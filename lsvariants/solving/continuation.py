@@ -1,16 +1,25 @@
-"""Carry the last solution to the next values of the parameters, by the active-set method alone."""
+"""Carry the last solution to the next values of the parameters, where that costs less than a conic solve."""
+
+from contextlib import suppress
+from math import inf
 
 import numpy as np
 
-from ...arrays import Weight
-from ...terms.pieces import Values
-from ..effort import BOLD_STEPS, favours_walking, walking_budget
-from ..outcome import Outcome
-from ..problem import Point, Problem
-from .pivoting import PivotRule
-from .polish import Pivoted, polish
+from ..arrays import Weight
+from ..terms.pieces import Values
+from . import effort
+from .active_set.crossover import read_off, without_idle_entries
+from .active_set.pivoting import PivotRule
+from .active_set.polish import Pivoted, faces_near, polish
+from .interior.central_path import CentralPath, has_central_path
+from .linalg.work import Budget
+from .outcome import Outcome, best_of
+from .problem import Point, Problem
 
-LONGEST_REST = 7  # points, so that a method which always fails is tried on one in eight
+COLD_SHARE = 0.3  # of the other way's work is what pivoting from x = 0 may try, since it often fails
+INTERIOR_SHARE = 2  # conic solves that the central path may cost, since each estimate can be off by half
+PREDICTED_WORK = 12  # times that of the last point, beyond which a predicted start has gone astray
+LONGEST_REST = 15  # points, so that a method which always fails costs a sixteenth more
 GOOD_PREDICTION = 6  # steps, within which a predicted start must settle to count as a help
 FURTHEST_PREDICTION = 2  # times the last move
 
@@ -37,6 +46,9 @@ class Continuation:
         self.history: list[Outcome] = []
         self._values: Values = {}
         self._carrying, self._block_pivoting, self._predicting = Backoff(), Backoff(), Backoff()
+        self._central_path, self._interior, self._crossing = CentralPath(), Backoff(), Backoff()
+        self.iterations = effort.USUAL_ITERATIONS  # of the conic solver, the last time that it was called
+        self._interior_work: float | None = None
         self._was_smooth = False  # the line is no guide where the last point needed the homotopy
 
     def aim_at(self, values: Values) -> None:
@@ -45,26 +57,54 @@ class Continuation:
     def record(self, outcome: Outcome) -> None:
         self.history = [*self.history[-1:], outcome]
 
-    def carried(self, problem: Problem, briefly: bool = False) -> Outcome | None:
+    def carried(self, problem: Problem, tolerance: float) -> Outcome | None:
         """The solution, from the last ones or from x = 0; None if a conic solve would be cheaper."""
+        conic = effort.conic_work(problem, self.iterations)
+        is_quicker = has_central_path(problem) and effort.interior_work(problem) < effort.conic_work(problem)
+        alternative = (
+            self._interior_work or effort.interior_work(problem) if is_quicker else conic + effort.polish_work(problem)
+        )
+        outcome: Outcome | None = self.pivoted(problem, alternative)
+        if outcome is None and is_quicker and self._interior.is_due():
+            outcome = self._along_central_path(problem, Budget(INTERIOR_SHARE * max(conic, alternative)), tolerance)
+            self._interior.record(outcome is not None)
+        return outcome
+
+    def pivoted(self, problem: Problem, alternative: float) -> Pivoted | None:
+        """By the active-set method alone, for no more work than the `alternative`."""
         if not self._carrying.is_due():
             return None
-        budget = walking_budget(problem, is_cold=not self.history, briefly=briefly)
         rules = tuple(PivotRule) if self._block_pivoting.is_due() else (PivotRule.HOMOTOPY,)
-        if not self.history and (briefly or favours_walking(problem)):  # too far to go one crossing at a time
-            rules = (PivotRule.BLOCK,)
-        result = self._from_prediction(problem, budget) if PivotRule.BLOCK in rules else None
-        result = result or _settled(polish(problem, self.last_point(problem) or problem.origin(), budget, None, rules))
+        result = self._from_prediction(problem, alternative / 2) if PivotRule.BLOCK in rules else None
+        work = alternative if self.history else max(COLD_SHARE * alternative, min(2 * alternative, effort.QUICK))
+        result = result or _settled(polish(problem, self.last_point(problem) or problem.origin(), work, None, rules))
+        self._last_work = result.work if result else inf
         self._was_smooth = result is not None and result.rule is PivotRule.BLOCK
         if PivotRule.BLOCK in rules:
             self._block_pivoting.record(self._was_smooth)
         self._carrying.record(result is not None)
         return result
 
-    def _from_prediction(self, problem: Problem, budget: int) -> Pivoted | None:
+    def _along_central_path(self, problem: Problem, budget: Budget, tolerance: float) -> Outcome | None:
+        """Cross over to the exact faces or, if that fails or has been failing, read them off."""
+        best, may_cross = None, self._crossing.is_due()
+        with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, RuntimeError):
+            for point, rounded in self._central_path.points(problem, self.last_point(problem), budget):
+                self._interior_work, start = budget.spent, without_idle_entries(problem, rounded)
+                if may_cross and (result := _settled(polish(problem, start, max(budget.spent / 2, effort.QUICK)))):
+                    self._crossing.record(True)
+                    return result
+                best = best_of(best, read_off(problem, point, faces_near(problem, rounded, None)))
+                if best and best.error <= tolerance and any(block.function.groups for block in problem.blocks):
+                    break  # a cone's faces get no clearer
+        if may_cross:
+            self._crossing.record(False)
+        return best if best and best.error <= tolerance else None
+
+    def _from_prediction(self, problem: Problem, work: float) -> Pivoted | None:
         if not (self._was_smooth and self._predicting.is_due()) or (start := self._predicted(problem)) is None:
             return None
-        result = _settled(polish(problem, start, min(budget, BOLD_STEPS) // 2, None, (PivotRule.BLOCK,)))
+        result = _settled(polish(problem, start, min(work, PREDICTED_WORK * self._last_work), None, (PivotRule.BLOCK,)))
         self._predicting.record(result is not None and result.steps <= GOOD_PREDICTION)
         return result
 

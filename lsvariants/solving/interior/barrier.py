@@ -1,0 +1,45 @@
+"""The condition u ∈ weight·∂φ(z), smoothed by a barrier on the limits of u."""
+
+from abc import ABC, abstractmethod
+
+from ...arrays import Array
+
+
+class Barrier(ABC):
+    """To first order  du = P·(dz + shift) / compliance,  where P = I − ddᵀ in each group, for d the `direction`."""
+
+    u: Array
+    compliance: Array
+    direction: Array | None = None
+    count: int  # of complementary pairs
+    is_equality = False  # the compliance is zero
+
+    @abstractmethod
+    def start(self, z: Array, u: Array | None, margin: float) -> None:
+        """Near the multiplier u, but `margin` of the way from there to the middle of its limits."""
+
+    @abstractmethod
+    def linearise(self, z: Array) -> None:
+        """Set the compliance and the direction."""
+
+    @abstractmethod
+    def shift(self, target: float | None) -> Array:
+        """Towards pairs whose product is `target`, with Mehrotra's correction by the last step; with None, zero."""
+
+    def projected(self, vector: Array) -> Array:
+        return vector
+
+    @abstractmethod
+    def aim(self, dz: Array, du: Array) -> float:
+        """Take this as the step, and return the reciprocal of how much of it stays within the limits."""
+
+    @abstractmethod
+    def gap(self, length: float = 0.0) -> float:
+        """The sum of the complementary products, after this much of the step."""
+
+    @abstractmethod
+    def move(self, length: float) -> None: ...
+
+    @abstractmethod
+    def rounded(self, z: Array) -> tuple[Array, Array]:
+        """z and u on the face that the last step pointed to: of each pair, the one that fell faster is zero."""

@@ -1,0 +1,155 @@
+"""Mehrotra's predictor–corrector method, for any blocks whose functions have barriers (docs/algorithm.md)."""
+
+import logging
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...arrays import EPS, Array
+from ..effort import step_work
+from ..linalg.factors import NARROW
+from ..linalg.work import Budget
+from ..problem import Block, Point, Problem
+from .barrier import Barrier
+from .box import Box
+from .cone import Cone
+from .system import DenseSystem, Linearised, Solver, SparseSystem, system_for
+
+GAPS = 1e-8, 1e-13  # relative ones at which the faces are worth a try; the second is for a nearly degenerate problem
+MOST_STEPS = 80
+TO_BOUNDARY = 0.99, 0.9999  # of the longest step: at first, and as the residuals vanish
+SHORT_STEP, MOST_SHORT_STEPS = 0.02, 4  # so many in a row mean that the problem is infeasible or beyond the arithmetic
+WARM_MARGIN = 0.03  # how far inside its limits a neighbouring solution is put
+
+log = logging.getLogger(__name__)
+
+
+def has_central_path(problem: Problem) -> bool:
+    """Groups count only where they are small and sparse. On dense data, pivoting serves them well."""
+    for block in problem.blocks:
+        if (groups := block.function.groups) is None:
+            if block.function.conjugate_parts(1.0) is None:
+                return False
+        elif problem.has_dense_data or not (block.D.is_stencil and block.weight and groups.sizes.max() <= NARROW):
+            return False
+    return True
+
+
+class _Smoothed:
+    """One block, whose u is the sum of its barriers'."""
+
+    def __init__(self, block: Block, x: Array, u: Array | None, margin: float) -> None:
+        function, self.block = block.function, block
+        self.barriers: list[Barrier] = [
+            Box(len(block.c), *part) for part in function.conjugate_parts(block.weight) or []
+        ]
+        if function.groups is not None:
+            self.barriers = [Cone(function.groups, block.weight)]
+        for barrier in self.barriers:
+            barrier.start(block.z(x), u, margin)
+
+    def linearised(self, x: Array, explicit: Array) -> Linearised:
+        self.z, self.explicit, (first, *others) = self.block.z(x), explicit, self.barriers
+        for barrier in self.barriers:
+            barrier.linearise(self.z)
+        self._heights = [1 / barrier.compliance for barrier in self.barriers]
+        height = np.sum(self._heights, axis=0) if others or explicit.size else self._heights[0]
+        self._compliance = 1 / height if others else first.compliance
+        height[explicit] = 0.0
+        return Linearised(self._compliance, height, first.direction)
+
+    def right_sides(self, target: float | None) -> tuple[Array, Array]:
+        """u + du for a step with dz = 0, but u alone in the explicit rows; and those rows' shifts."""
+        self._shifts, rows = [barrier.shift(target) for barrier in self.barriers], self.explicit
+        parts = [h * b.projected(shift) for b, h, shift in zip(self.barriers, self._heights, self._shifts, strict=True)]
+        du = sum(parts[1:], parts[0])
+        shifts = self._shifts[0][rows] if len(parts) == 1 else (du * self._compliance)[rows]
+        du[rows] = 0.0
+        for barrier in self.barriers:
+            du += barrier.u
+        return du, shifts
+
+    def aim(self, dx: Array, explicit_du: Array) -> float:
+        dz, reach = self.block.D.dot(dx), 0.0
+        for barrier, height, shift in zip(self.barriers, self._heights, self._shifts, strict=True):
+            du = height * barrier.projected(dz + shift)
+            if len(self.barriers) == 1:
+                du[self.explicit] = explicit_du
+            reach = max(reach, barrier.aim(dz, du))
+        return reach
+
+    def rounded(self, x: Array) -> tuple[Array, Array]:
+        z, total = self.block.z(x), np.zeros(len(self.z))
+        for barrier in self.barriers:
+            z, u = barrier.rounded(z)
+            total += u
+        return z, total
+
+
+class CentralPath:
+    """It keeps its linear system's pattern for the next problem with the same matrices."""
+
+    def __init__(self) -> None:
+        self._shape: object = None
+        self._system: DenseSystem | SparseSystem
+
+    def points(self, problem: Problem, near: Point | None, budget: Budget) -> Iterator[tuple[Point, Point]]:
+        """Ever more accurate points, each also rounded to the faces that it approaches."""
+        self._start(problem, near)
+        gaps, infeasibility, short_steps, work = list(GAPS), 1.0, 0, 2 * step_work(problem)
+        for steps in range(1, MOST_STEPS + 1):
+            budget.spend(work)
+            length = self._step(budget, min(max(TO_BOUNDARY[0], 1 - infeasibility**0.5), TO_BOUNDARY[1]))
+            infeasibility, short_steps = infeasibility * (1 - length), short_steps + 1 if length < SHORT_STEP else 0
+            error = max(self._relative_gap(), infeasibility)
+            is_last = short_steps == MOST_SHORT_STEPS or steps == MOST_STEPS
+            if error <= (gaps[0] ** 0.5 if is_last else gaps[0]):
+                log.debug("central path: gap %.0e after %d steps", error, steps)
+                z, u = zip(*(each.rounded(self.x) for each in self._blocks), strict=True)
+                multipliers = [np.sum([barrier.u for barrier in each.barriers], axis=0) for each in self._blocks]
+                yield problem.point(self.x, multipliers), Point(self.x, list(z), list(u))
+                gaps = [gap for gap in gaps[1:] if gap < error]
+            if is_last or not gaps or not np.isfinite(length + self._gap()):
+                return
+
+    def _start(self, problem: Problem, near: Point | None) -> None:
+        self.problem, self.x = problem, near.x if near else np.zeros(problem.size)
+        self._blocks = [
+            _Smoothed(block, self.x, near.u[k] if near else None, WARM_MARGIN if near else 1.0)
+            for k, block in enumerate(problem.blocks)
+        ]
+        self._barriers = [barrier for each in self._blocks for barrier in each.barriers]
+        is_equality = [each.barriers[0].is_equality for each in self._blocks]
+        if self._shape != (shape := ([block.D for block in problem.blocks], is_equality)):
+            self._system, self._shape = system_for(problem, is_equality), shape
+
+    def _gap(self, length: float = 0.0) -> float:
+        return sum(barrier.gap(length) for barrier in self._barriers)
+
+    def _relative_gap(self) -> float:
+        size = sum(each.block.function.magnitude(each.z, each.block.weight) for each in self._blocks)
+        return self._gap() / (size + EPS**0.5)
+
+    def _step(self, budget: Budget, to_boundary: float) -> float:
+        linearised = [
+            each.linearised(self.x, rows) for each, rows in zip(self._blocks, self._system.explicit, strict=True)
+        ]
+        solve = self._system.factorised(self.problem.blocks, linearised, budget)
+        dx, reach = self._direction(solve, None)
+        if gap := self._gap():
+            centring = (self._gap(1 / max(reach, 1.0)) / gap) ** 3
+            dx, reach = self._direction(solve, centring * gap / sum(barrier.count for barrier in self._barriers))
+        length = 1 / max(reach / to_boundary, 1.0)
+        self.x = self.x + length * dx
+        for barrier in self._barriers:
+            barrier.move(length)
+        return length
+
+    def _direction(self, solve: Solver, target: float | None) -> tuple[Array, float]:
+        """dx, and the reciprocal of the longest step. Each barrier keeps its own part of the direction."""
+        multipliers, shifts = zip(*(each.right_sides(target) for each in self._blocks), strict=True)
+        dx, du = solve(self.problem.stationarity(list(multipliers)), np.concatenate(shifts))
+        reach = 0.0
+        for each in self._blocks:
+            reach, du = max(reach, each.aim(dx, du[: len(each.explicit)])), du[len(each.explicit) :]
+        return dx, reach

@@ -1,0 +1,140 @@
+"""The Newton system of the interior-point method:  Σ Dᵀdu = −r,  with each block's du as its barriers give it.
+
+Most rows are condensed into Σ DᵀPD/compliance. The `explicit` rows of a block keep their du as an unknown.
+Only the numbers change from step to step and from point to point, so the pattern is worked out once.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from ...arrays import EPS, NO_ROWS, Array, Matrix, stacked_rows
+from ...functions.curvature import Curvature
+from ..linalg.basis import Basis
+from ..linalg.choice import kkt_solver
+from ..linalg.factors import NARROW, Definiteness, Pattern
+from ..linalg.maps.base import short_rows
+from ..linalg.work import Budget
+from ..problem import Block, Problem
+
+PROXIMAL = 1e-12  # added to the diagonal, so that it is definite; the next step's residuals mend what that spoils
+UNPIVOTED = 1e-9  # likewise, where a quasi-definite system is factorised without pivoting
+
+# From the gradient and the shifts of the explicit rows, to dx and those rows' du.
+Solver: TypeAlias = Callable[[Array, Array], tuple[Array, Array]]
+
+
+class Linearised(NamedTuple):
+    compliance: Array
+    height: Array  # its reciprocal, but zero in the explicit rows
+    direction: Array | None
+
+
+class DenseSystem:
+    def __init__(self, problem: Problem, explicit: list[Array]) -> None:
+        self.explicit, self._basis = explicit, Basis(np.arange(problem.size), problem.size)
+        self._E = np.vstack([self._basis.matrix(b.D, rows) for b, rows in zip(problem.blocks, explicit, strict=True)])
+
+    def factorised(self, blocks: list[Block], linearised: list[Linearised], budget: Budget) -> Solver:
+        curved = [
+            (block.D, Curvature(len(block.c), block.weight if block.function.is_quadratic else each.height))
+            for block, each in zip(blocks, linearised, strict=True)
+            if each.height.any()
+        ]
+        solve = kkt_solver(curved, self._basis, self._E, budget)
+        return lambda g, shifts: solve(g, -shifts)
+
+
+class SparseSystem:
+    def __init__(self, problem: Problem, explicit: list[Array]) -> None:
+        self.explicit, self._size = explicit, problem.size
+        self._condensed = list(map(_Condensed, problem.blocks, explicit))
+        U = stacked_rows(
+            [b.D.matrix[rows] for b, rows in zip(problem.blocks, explicit, strict=True)], problem.size
+        ).tocoo()
+        self._border, diagonal = U.data, np.arange(problem.size + U.shape[0])
+        rows = np.concatenate([*(each.rows for each in self._condensed), U.col, diagonal])
+        columns = np.concatenate([*(each.columns for each in self._condensed), problem.size + U.row, diagonal])
+        self.pattern = Pattern(
+            rows, columns, len(diagonal), Definiteness.QUASI if U.shape[0] else Definiteness.POSITIVE
+        )
+
+    def factorised(self, blocks: list[Block], linearised: list[Linearised], budget: Budget) -> Solver:
+        budget.spend(self.pattern.work)
+        pivots = self.pattern.is_banded or self.pattern.definiteness is Definiteness.POSITIVE
+        squares = [block.D.squares.adjoint(each.height) for block, each in zip(blocks, linearised, strict=True)]
+        upper = 4 * EPS * sum(squares[1:], squares[0]) + (PROXIMAL if pivots else UNPIVOTED)
+        lower = np.concatenate([each.compliance[rows] for each, rows in zip(linearised, self.explicit, strict=True)])
+        lower = np.clip(np.where(lower == 0, PROXIMAL, lower), 0.0 if pivots else UNPIVOTED, EPS**-2)
+        values = [part.values(each) for part, each in zip(self._condensed, linearised, strict=True)]
+        invert = self.pattern.inverse(np.concatenate([*values, self._border, upper, -lower]))
+
+        def solve(g: Array, shifts: Array) -> tuple[Array, Array]:
+            solution = invert(-np.append(g, shifts))
+            return solution[: self._size], solution[self._size :]
+
+        return solve
+
+
+def system_for(problem: Problem, is_equality: list[bool]) -> DenseSystem | SparseSystem:
+    blocks = problem.blocks
+    explicit = [np.arange(len(block.c)) if each else NO_ROWS for block, each in zip(blocks, is_equality, strict=True)]
+    if problem.has_dense_data:
+        return DenseSystem(problem, explicit)
+    explicit = [
+        np.union1d(rows, np.flatnonzero(~short_rows(b.D.matrix))) for b, rows in zip(blocks, explicit, strict=True)
+    ]
+    # Condensing a high-order difference would square its condition number, which is already about n^order.
+    if any(map(_is_high_order, blocks)) and max(block.D.bandwidth for block in blocks) <= NARROW:
+        more = [np.arange(len(b.c)) if _is_high_order(b) else rows for b, rows in zip(blocks, explicit, strict=True)]
+        if (system := SparseSystem(problem, more)).pattern.is_banded:
+            return system
+    return SparseSystem(problem, explicit)
+
+
+def _is_high_order(block: Block) -> bool:
+    D, function = block.D, block.function
+    return D.is_stencil and D.table[0].shape[1] > 2 and function.is_polyhedral and not block.fits_data
+
+
+class _Condensed:
+    """The entries of one block's DᵀPD/compliance in the upper triangle."""
+
+    def __init__(self, block: Block, explicit: Array) -> None:
+        function, matrix = block.function, sparse.csr_array(block.D.matrix)
+        kept = NO_ROWS if function.is_affine else np.delete(np.arange(len(block.c)), explicit)
+        matrix = matrix if len(kept) == len(block.c) else matrix[kept]
+        if function.is_quadratic and not np.ndim(block.weight):  # one height serves all its rows
+            gram = sparse.triu(matrix.T @ matrix, format="coo")
+            self._sources, self._products, self.rows, self.columns = kept[:1], gram.data, gram.row, gram.col
+            return
+        sources, first, second = _pairs(matrix := matrix.sorted_indices())
+        self._sources, self._products = kept[sources], matrix.data[first] * matrix.data[second]
+        self.rows, self.columns = matrix.indices[first], matrix.indices[second]
+        if (groups := function.groups) is not None:  # each takes away the square of one row, dᵀD
+            self._entries, size = matrix.tocoo(), matrix.shape[1]
+            keys, self._places = np.unique(
+                groups.labels[self._entries.row] * size + self._entries.col, return_inverse=True
+            )
+            joined = sparse.csr_array((np.ones(len(keys)), np.divmod(keys, size)), (len(groups.sizes), size))
+            _, self._first, self._second = _pairs(joined)
+            self.rows = np.append(self.rows, joined.indices[self._first])
+            self.columns = np.append(self.columns, joined.indices[self._second])
+
+    def values(self, linearised: Linearised) -> Array:
+        values = self._products * (linearised.height[self._sources] if self._sources.size else 0.0)
+        if linearised.direction is None:
+            return values
+        along = (np.sqrt(linearised.height) * linearised.direction)[self._entries.row] * self._entries.data
+        joined = np.bincount(self._places, along)
+        return np.append(values, -joined[self._first] * joined[self._second])
+
+
+def _pairs(matrix: Matrix) -> tuple[Array, Array, Array]:
+    """Each pair of stored entries in one row, in rising order and with each itself: the row, and their positions."""
+    rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+    later = matrix.indptr[1:][rows] - np.arange(matrix.nnz)  # the entries from this one to its row's end
+    first = np.repeat(np.arange(matrix.nnz), later)
+    return rows[first], first, first + np.arange(len(first)) - np.repeat(np.cumsum(later) - later, later)
