@@ -21,7 +21,9 @@ from .search import Grids, Search
 from .strengths import require_model
 
 CROWDED = 0.5  # of the rows: with fewer degrees of freedom to spare, GCV's own scatter begins to decide
-CHANCE = 1e-4  # that one of a grid's scores is taken for lower than it is
+PICKED = 0.25  # of the rows: with fewer to spare, each counts for less
+CHANCE = 1e-3  # for each score, of which a grid has dozens
+FEWEST = 0.1  # degrees of freedom to spare, below which the quantile of χ² is as good as zero
 
 
 class Rows(NamedTuple):
@@ -47,20 +49,23 @@ class Rows(NamedTuple):
 def trusted(scores: Array, spare: Array, rows: float) -> Array:
     """Which of these GCV scores may win, given the degrees of freedom that each fit has to `spare`.
 
-    A score scatters as χ²/spare does, so near interpolation some fall to nothing by chance. One that undercuts
-    the best fit with room to spare must do so by more than chance, or else by falling steadily from that fit on.
+    A score scatters as χ²/spare does, so near interpolation some fall to nothing by chance. The best fit is the
+    one whose score is least even if chance has lowered it, or the last of a smooth fall in score from that one on.
     """
     order = np.argsort(-spare, kind="stable")
-    scores, spare = scores[order], np.maximum(spare[order], 1e-2)
-    roomy = np.count_nonzero(spare >= CROWDED * rows)
-    if not roomy:
-        return np.ones(len(order), dtype=bool)
-    by_chance = chdtri(spare, 1 - CHANCE) / spare
-    best = int(scores[:roomy].argmin())
-    for k in range(roomy, len(order)):
-        is_steady = best == k - 1 and scores[k] <= scores[best]
-        if is_steady or scores[k] < by_chance[k] * scores[best]:
-            best = k
+    is_smooth = not np.allclose(spare, spare.round())  # where df is a count, the score is a saw that falls by chance
+    scores, spare = scores[order], spare[order]
+
+    def least_despite_chance(freedom: Array) -> int:
+        freedom = np.clip(freedom, FEWEST, CROWDED * rows)
+        return int(np.argmin(scores * freedom / chdtri(freedom, 1 - CHANCE)))
+
+    # The last columns were picked to fit what is left. Doubt them more, unless the data do call for a crowded fit.
+    best = least_despite_chance(np.minimum(spare, spare**2 / (PICKED * rows)))
+    if spare[best] < CROWDED * rows:
+        best = least_despite_chance(spare)
+    while is_smooth and best + 1 < len(scores) and scores[best + 1] <= scores[best]:
+        best += 1
     return (scores >= scores[best])[np.argsort(order)]
 
 

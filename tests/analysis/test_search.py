@@ -95,6 +95,14 @@ def test_gcv_is_not_drawn_to_a_wide_fit_that_interpolates(seed):
     assert {0, 1, 2} <= set(choice.solution.support) and len(choice.solution.support) < 30
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_gcv_still_takes_as_many_columns_as_a_wide_fit_needs(seed):
+    rng = np.random.default_rng(seed)
+    B, truth = rng.standard_normal((50, 60)), 2.0 * (np.arange(60) < 20)
+    choice = ls.gcv(ls.lasso(B, B @ truth + 0.3 * rng.standard_normal(50), intercept=True))
+    assert np.linalg.norm(choice.solution.x - truth) < 0.2 * np.linalg.norm(truth)
+
+
 def test_each_ratio_gets_the_strengths_that_it_needs():
     ratios, folds = [0.01, 0.5, 1], KFold(4)
     theirs = ElasticNetCV(l1_ratio=ratios, cv=folds, eps=1e-6).fit(A, y).mse_path_.mean(axis=2).min(axis=1)
