@@ -158,3 +158,19 @@ def test_a_strength_of_zero(loss, penalty):
     assert_allclose(model.sweep(gamma=[1, 0]).objective[1], right)
     assert_allclose([model.sweep(gamma=[0]).objective[0], ls.pareto(model, points=3).loss[-1]], right)
     assert ls.is_unique(model, gamma=0)
+
+
+def test_rules_and_default_grids_pass_over_missing_rows():
+    A, y = catalogue.data()
+    seen = np.arange(len(y)) % 4 > 0
+    gaps = np.where(seen, y, np.nan)
+    for rule in ls.gcv, ls.aic, ls.bic:
+        assert rule(ls.lasso(A, gaps, sample_weight=seen)).best == pytest.approx(rule(ls.lasso(A[seen], y[seen])).best)
+    assert np.isfinite(ls.huber(A, gaps, sample_weight=seen).sweep(points=3).objective).all()
+
+
+def test_a_ridge_grid_on_faint_columns_starts_where_it_does_without_them():
+    A, y = catalogue.data()
+    faint = np.c_[A, 1e-12 * np.random.default_rng(1).standard_normal(len(y))]
+    first, other = (ls.ridge(B, y).sweep(points=2).values["gamma"][0] for B in (A, faint))
+    assert 0.5 < first / other < 2

@@ -1,4 +1,7 @@
-"""Every map against its dense matrix, and every linear solver against its equations. Both are found by introspection."""
+"""Every map against its dense matrix, and every linear solver against its equations.
+
+Both are found by introspection, so a new one fails here until it has an example.
+"""
 
 import inspect
 

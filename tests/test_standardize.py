@@ -114,3 +114,14 @@ def test_the_grid_and_the_three_forms_agree_with_the_scaled_twin():
         assert form.solve().equivalent_gamma == pytest.approx(8.0)
     assert_allclose(ls.budget_form(model).sweep(points=3).x * S, ls.budget_form(twin).sweep(points=3).x, atol=1e-8)
     assert_allclose(ls.pareto(model, points=5).penalty, ls.pareto(twin, points=5).penalty, atol=1e-7)
+
+
+@pytest.mark.parametrize("robust", [ls.robust_frobenius, ls.robust_columnwise])
+def test_a_penalty_that_stands_for_a_radius_is_not_standardized(robust):
+    model = robust(A, y, 0.5, penalties=ls.L1(0.3), standardize=True)
+    assert_allclose(ls.equivalent_model(model).solve().x, model.solve().x, atol=1e-8)
+
+
+def test_a_penalty_that_stands_for_a_norm_ball_is_not_standardized():
+    model = ls.norm_ball(A, y, 0.5, standardize=True)
+    assert_allclose(ls.budget_form(model, 0.5).solve().x, model.solve().x, atol=1e-8)

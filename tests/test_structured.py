@@ -62,7 +62,7 @@ def test_an_image_takes_a_few_dozen_steps_a_point(caplog):
 
 
 def test_a_hopeless_problem_is_given_up_after_a_few_calls():
-    model = ls.total_variation(None, np.cumsum(np.random.default_rng(1).standard_normal(30_000)), 10.0, order=3)
+    model = ls.total_variation(None, np.cumsum(np.random.default_rng(1).standard_normal(20_000)), 10.0, order=3)
     with pytest.raises(ls.InaccurateError) as raised:
         model.solve(solver="CLARABEL", solver_options={"max_iter": 25}, tolerance=1e-16)
     assert len(raised.value.best.attempts) <= 4
@@ -73,9 +73,11 @@ def test_an_infeasible_banded_problem_is_named():
         ls.simplex(BLUR, SIGNAL, 1.0, constraints=ls.Box(lower=0.01)).solve()
 
 
-def test_a_tall_sparse_fit_in_the_1_norm_is_a_vertex():
+def test_a_tall_sparse_fit_in_the_1_norm_is_exact():
     A, x = sparse.vstack([BLUR, SEEN], format="csr"), cp.Variable(N)
     y = A @ SIGNAL + np.random.default_rng(2).standard_cauchy(A.shape[0])
     fit = ls.least_absolute(A, y).solve()
     assert fit.objective == pytest.approx(cp.Problem(cp.Minimize(cp.norm1(A @ x - y))).solve("HIGHS"), rel=1e-8)
-    assert np.count_nonzero(np.abs(fit.residual) < 1e-7) >= N
+    assert fit.polished and np.count_nonzero(np.abs(fit.residual) < 1e-12) == np.count_nonzero(
+        np.abs(fit.residual) < 1e-6
+    )

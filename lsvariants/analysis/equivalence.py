@@ -40,7 +40,7 @@ def equivalent_model(model: Model, *, solver: str | None = None, **parameters: V
     kind = Ridge if isinstance(model.uncertainty, FrobeniusBall) else L1
     name = "robustness" if model.penalties else None
     added = kind(1.0, weights=gamma, name=name) if np.ndim(gamma) else kind(gamma, name=name)
-    penalties = [added, *(multiplied(term, factor) for term in model.penalties)]
+    penalties = [added.unstandardized(), *(multiplied(term, factor) for term in model.penalties)]
     return model.replace(loss=SquaredLoss(), uncertainty=None, penalties=penalties)
 
 

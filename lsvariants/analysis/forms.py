@@ -74,7 +74,7 @@ def penalised(model: Model) -> Model:
 def _bounded_penalty(bound: Any) -> Penalty:
     if isinstance(bound, Budget):
         return bound.penalty.changed(gamma=None)
-    return {1: L1, 2: L2, np.inf: Linf}[bound.p](center=bound.center)
+    return {1: L1, 2: L2, np.inf: Linf}[bound.p](center=bound.center).unstandardized()
 
 
 def strengths(model: Model) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from .. import inputs
-from ..arrays import Array, Matrix
+from ..arrays import Array, Matrix, stacked_rows
 from ..functions import Face
 from ..model import Model
 from ..modelling.parameters import Value
@@ -21,13 +21,14 @@ from ..solving.engine import Run, Settings
 from ..solving.linalg.basis import Basis
 from ..solving.linalg.kkt import Curved, is_diagonal
 from ..solving.linalg.maps import Dense, Map, Selection
+from ..solving.linalg.sparse_kkt import are_independent
 from ..solving.outcome import Outcome
 from ..solving.paths.sweep import solve_point
 from ..solving.problem import Block, Problem
 from .pencil import Pencil, Pencils, is_wide, seen_directions
 from .strengths import require_model
-from .subspaces import NEGLIGIBLE, dense_null_space, fused, stacked_rows
-from .traces import are_independent, dense_trace, sparse_trace
+from .subspaces import NEGLIGIBLE, dense_null_space, fused
+from .traces import dense_trace, sparse_trace
 
 SMALL = 10_000  # entries of a matrix for which dense algebra costs less than SciPy's calls on sparse ones
 LARGEST = 2e7  # entries of a sparse matrix that is made dense to be decomposed once
@@ -77,7 +78,7 @@ class Freedom:
 
 
 def _has_dense_factors(D: Map) -> bool:
-    return D.is_dense or not D.is_stencil and D.is_scattered and D.shape[0] * D.shape[1] <= LARGEST
+    return D.is_dense or D.bandwidth > D.shape[1] / 8 and not D.is_stencil and D.shape[0] * D.shape[1] <= LARGEST
 
 
 class _Linearised:

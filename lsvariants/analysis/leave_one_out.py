@@ -84,7 +84,7 @@ class Leverages:
                     return None
                 if not (spare := 1 - leverages[rows]).min() > LEAST_SPARE:
                     return None
-                found.append(residuals[rows] / spare * at(engine.scaling.z_units(problem, 0), rows))
+                found.append(residuals[rows] / spare * at(problem.blocks[0].z_unit, rows))
         return np.array(found) / np.sqrt(self._weights[rows])
 
 

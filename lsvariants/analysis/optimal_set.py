@@ -24,10 +24,10 @@ class OptimalSet:
     no multiplier, or a user's own term.
     """
 
-    def __init__(self, engine: Engine, values: Values) -> None:
-        self.scaling, self.outcome = engine.scaling, solve_point(Run(engine, Settings()), values, carry=True)
+    def __init__(self, engine: Engine, values: Values, solver: str | None) -> None:
+        run = Run(engine, Settings.checked(solver, None))
+        self.scaling, self.outcome = engine.scaling, solve_point(run, values, carry=True)
         self.solution = solutions(engine.scaling, [self.outcome])[0]
-        self.outcome.polished = self.outcome.is_exact
         problem, point = self.outcome.problem, self.outcome.point
         self.others: list[tuple[Block, Array, Array]] = []
         contacts, noise = [], 1e-9 if self.outcome.is_exact else 1e-5
@@ -41,8 +41,8 @@ class OptimalSet:
         self.conditions = joined(contacts, problem.size)
 
     @classmethod
-    def of(cls, formulation: Formulation, values: Values) -> "OptimalSet":
-        return cls(Engine(formulation, reduce=True), values)
+    def of(cls, formulation: Formulation, values: Values, solver: str | None) -> "OptimalSet":
+        return cls(Engine(formulation, reduce=True), values, solver)
 
     @cached_property
     def directions(self) -> Matrix:

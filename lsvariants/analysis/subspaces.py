@@ -2,21 +2,12 @@
 
 import numpy as np
 from scipy import linalg, sparse
-from scipy.sparse.csgraph import connected_components
 
 from .. import inputs
-from ..arrays import Array, Matrix
+from ..arrays import Array, Matrix, picked
+from ..solving.active_set.regions import regions_of
 
 NEGLIGIBLE = 1e-11
-
-
-def stacked_rows(parts: list[Matrix], size: int) -> sparse.csr_array:
-    return sparse.vstack([sparse.csr_array((0, size)), *map(sparse.csr_array, parts)], format="csr")
-
-
-def picked(rows: Array, size: int, coefficients: Array | float = 1.0) -> sparse.csr_array:
-    """The matrix that takes these entries of a vector and multiplies them."""
-    return sparse.csr_array((coefficients * np.ones(len(rows)), (np.arange(len(rows)), rows)), (len(rows), size))
 
 
 def significant(rows: sparse.csr_array) -> Array:
@@ -57,8 +48,7 @@ def fused(rows: sparse.csr_array, units: Array) -> tuple[sparse.csr_array, spars
     ends = rows.indices[rows.indptr[pairs, None] + [0, 1]]
     in_user_units = rows.data[rows.indptr[pairs, None] + [0, 1]] / units[ends]
     fuses = in_user_units[:, 0] == -in_user_units[:, 1]
-    links = sparse.csr_array((np.ones(fuses.sum()), tuple(ends[fuses].T)), shape=(size, size))
-    count, run = connected_components(links, directed=False)
+    count, run = regions_of(size, [ends[fuses]])
     free = np.setdiff1d(np.arange(count), run[rows.indices[rows.indptr[:-1][counts == 1]]])
     entries = units.min() / units
     basis = picked(run, count, entries / np.sqrt(np.bincount(run, entries**2))[run])[:, free]

@@ -5,8 +5,9 @@ from scipy import sparse
 from scipy.linalg import lapack
 from scipy.sparse.linalg import splu
 
-from ..arrays import Array, Matrix
-from .subspaces import NEGLIGIBLE, stacked_rows
+from ..arrays import Array, Matrix, stacked_rows
+from ..solving.linalg.sparse_kkt import are_independent
+from .subspaces import NEGLIGIBLE
 
 WELL_CONDITIONED = 1e-9  # the least reciprocal condition number at which normal equations keep six digits
 STEP = 1e-20  # imaginary, so nothing cancels however small it is
@@ -30,11 +31,6 @@ def dense_trace(G: Array, P: Array) -> float | None:
         return float(len(H))
     products = lapack.dpotri(factor, lower=True, overwrite_c=True)[0] * (G * units).T  # below the diagonal
     return float(2 * products.sum() - products.trace())
-
-
-def are_independent(rows: sparse.csr_array) -> bool:
-    """Rows that end in different columns are."""
-    return bool(np.bincount(np.maximum.reduceat(rows.indices, rows.indptr[:-1])).max(initial=0) <= 1)
 
 
 def sparse_trace(parts: list[tuple[Matrix, Matrix]], E: Matrix) -> float:

@@ -75,9 +75,9 @@ class TradeOff:
             simplest, fullest = self.points([start * 1e3, start * 1e-7])  # a user's own term has no known faces
             return simplest, fullest
         with self.model.workspace.engine() as engine:
-            least_loss = OptimalSet(engine, self.values)
+            least_loss = OptimalSet(engine, self.values, self.solver)
         fullest = self.point(0.0, self._best_in(least_loss, start))
-        simplest = self.point(np.inf, self._best_in(OptimalSet.of(self._penalty, self._at(1.0)), start))
+        simplest = self.point(np.inf, self._best_in(OptimalSet.of(self._penalty, self._at(1.0), self.solver), start))
         reached = self.points([start])[0]
         if reached.penalty - simplest.penalty <= 1e-9 * (fullest.penalty - simplest.penalty):
             simplest = simplest._replace(gamma=start)
@@ -89,4 +89,4 @@ class TradeOff:
             return optimal.solution
         formulation = self.model.formulation
         restricted = replace(formulation, groups={**formulation.groups, " limit": optimal.pieces()})
-        return OptimalSet.of(restricted, self._at(gamma)).solution
+        return OptimalSet.of(restricted, self._at(gamma), self.solver).solution

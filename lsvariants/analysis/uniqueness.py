@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import cvxpy as cp
 import numpy as np
 
-from ..arrays import Array, largest
+from ..arrays import Array, largest, stacked_rows
 from ..display import SHOWN, Displayed, Table
 from ..errors import InaccurateError
 from ..model import Model
@@ -15,7 +15,7 @@ from ..modelling.parameters import Value
 from ..results import Solution, brief
 from .optimal_set import OptimalSet
 from .strengths import require_model
-from .subspaces import NEGLIGIBLE, dense, significant, stacked_rows
+from .subspaces import NEGLIGIBLE, dense, significant
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,23 +56,23 @@ class Ranges(Displayed):
         return Table(f"Ranges: {verdict}", ["", "lower", "x", "upper"], rows, len(free), f"the {SHOWN} freest")
 
 
-def is_unique(model: Model, **parameters: Value) -> bool:
+def is_unique(model: Model, *, solver: str | None = None, **parameters: Value) -> bool:
     """Whether only one x, and one intercept, is optimal. Keywords are parameters, as in `solve`.
 
     >>> ls.is_unique(ls.lasso([[1, 1]], [1], gamma=0.25)), ls.is_unique(ls.ridge([[1, 1]], [1], gamma=0.25))
     (False, True)
     """
-    return not any(down or up for _, down, up in _movements(_optimal_set(model, parameters)))
+    return not any(down or up for _, down, up in _movements(_optimal_set(model, solver, parameters)))
 
 
-def coefficient_ranges(model: Model, **parameters: Value) -> Ranges:
+def coefficient_ranges(model: Model, *, solver: str | None = None, **parameters: Value) -> Ranges:
     """The minimum and the maximum of each x_j over the optimal set. Keywords are parameters, as in `solve`.
 
     >>> ranges = ls.coefficient_ranges(ls.lasso([[1, 1]], [1], gamma=0.25))
     >>> ranges.lower, ranges.upper
     (array([0., 0.]), array([0.75, 0.75]))
     """
-    optimal = _optimal_set(model, parameters)
+    optimal = _optimal_set(model, solver, parameters)
     point = np.append(optimal.solution.x, optimal.solution.intercept)
     limits = np.array([point, point])
     for j, down, up in _movements(optimal):
@@ -81,9 +81,9 @@ def coefficient_ranges(model: Model, **parameters: Value) -> Ranges:
     return Ranges(limits[0, :-1], limits[1, :-1], (float(limits[0, -1]), float(limits[1, -1])), optimal.solution)
 
 
-def _optimal_set(model: Model, parameters: dict[str, Any]) -> OptimalSet:
+def _optimal_set(model: Model, solver: str | None, parameters: dict[str, Any]) -> OptimalSet:
     with require_model(model).workspace.engine() as engine:
-        return OptimalSet(engine, model.workspace.parameters.complete(parameters))
+        return OptimalSet(engine, model.workspace.parameters.complete(parameters), solver)
 
 
 def _movements(optimal: OptimalSet) -> Iterator[tuple[int, float, float]]:
@@ -97,7 +97,7 @@ def _movements(optimal: OptimalSet) -> Iterator[tuple[int, float, float]]:
     step, direction = cp.Variable(N.shape[1], value=np.zeros(N.shape[1])), cp.Parameter(N.shape[1])
     constraints = _limits(optimal, N, step)
     search = cp.Problem(cp.Maximize(direction @ step), constraints)
-    resolution = (1e-8 if optimal.outcome.polished else 1e-3) * (largest(optimal.outcome.point.x) or 1.0)
+    resolution = (1e-8 if optimal.outcome.is_exact else 1e-3) * (largest(optimal.outcome.point.x) or 1.0)
 
     def furthest(rate: Array) -> float:
         if not constraints:

@@ -67,3 +67,8 @@ def test_a_constant_column_trades_with_the_intercept():
 def test_ranges_show_the_coefficients_that_can_move():
     ranges = ls.coefficient_ranges(ls.least_squares(np.eye(19, 20), np.ones(19)))
     assert "1 of 20 coefficients can move" in repr(ranges) and "<td>x[19]</td><td>-inf</td>" in ranges._repr_html_()
+
+
+def test_a_named_solver_finds_the_solution_that_the_ranges_start_from():
+    ranges = ls.coefficient_ranges(ls.lasso([[1, 1]], [1], gamma=0.25), solver="SCS")
+    assert ranges.solution.solver == "SCS" and ranges.upper == pytest.approx([0.75, 0.75])

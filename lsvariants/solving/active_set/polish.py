@@ -26,10 +26,6 @@ class Pivoted(Outcome):
     work: float = 0.0
     rule: PivotRule = PivotRule.HOMOTOPY
 
-    @property
-    def settled(self) -> bool:
-        return self.polished
-
 
 def polish(
     problem: Problem,

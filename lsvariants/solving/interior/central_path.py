@@ -20,6 +20,7 @@ MOST_STEPS = 80
 TO_BOUNDARY = 0.99, 0.9999  # of the longest step: at first, and as the residuals vanish
 SHORT_STEP, MOST_SHORT_STEPS = 0.02, 4  # so many in a row mean that the problem is infeasible or beyond the arithmetic
 WARM_MARGIN = 0.03  # how far inside its limits a neighbouring solution is put
+JAMMED = 0.1  # a first step this short means that the neighbour's faces are no help
 
 log = logging.getLogger(__name__)
 
@@ -100,6 +101,9 @@ class CentralPath:
         for steps in range(1, MOST_STEPS + 1):
             budget.spend(work)
             length = self._step(budget, min(max(TO_BOUNDARY[0], 1 - infeasibility**0.5), TO_BOUNDARY[1]))
+            if near and steps == 1 and length < JAMMED:
+                self._start(problem, None)
+                continue
             infeasibility, short_steps = infeasibility * (1 - length), short_steps + 1 if length < SHORT_STEP else 0
             error = max(self._relative_gap(), infeasibility)
             is_last = short_steps == MOST_SHORT_STEPS or steps == MOST_STEPS

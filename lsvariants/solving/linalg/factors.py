@@ -16,6 +16,7 @@ from .work import ASSEMBLY, band_work, fill_work
 
 SAFE_PIVOT = 1e-8  # √EPS: above this a Cholesky factor keeps half its digits, and needs no regularisation
 NARROW = 24  # a band that no other order would improve by much, and in which pivoting costs little
+BORDER = 10  # times the entries of a usual row
 PIVOTING = 4  # the work of LU over that of a symmetric factorisation
 
 Inverse: TypeAlias = Callable[[Array], Array]
@@ -57,6 +58,11 @@ class Definiteness(Enum):
     NONE = "LU with pivoting"
 
 
+def dense_from(length: int) -> float:
+    """As in the minimum-degree ordering, a row counts as dense from 10√n entries."""
+    return 10 * length**0.5
+
+
 def narrowest_order(rows: Array, columns: Array, size: int) -> tuple[Array | None, int]:
     """Each unknown's place, or None to leave them as they are, and the bandwidth of the entries then."""
     natural = int(np.abs(rows - columns).max(initial=0))
@@ -79,11 +85,12 @@ class Pattern:
             size,
             definiteness,
         )
-        self._place, self.bandwidth = narrowest_order(self.rows, self.columns, size)
+        inner = self._without_border()
+        self._place, self.bandwidth = narrowest_order(self.rows[inner], self.columns[inner], size)
         banded = band_work(size, self.bandwidth) * (1 if definiteness is Definiteness.POSITIVE else PIVOTING)
         scattered = fill_work(size, self.bandwidth, min(2 * len(rows) / max(size, 1), 2 * self.bandwidth))
         scattered = scattered * (PIVOTING if definiteness is Definiteness.NONE else 1) + ASSEMBLY * len(rows)
-        self.is_banded = self.bandwidth <= NARROW or banded < scattered
+        self.is_banded = isinstance(inner, slice) and (self.bandwidth <= NARROW or banded < scattered)
         self.work = (banded if self.is_banded else scattered) + ASSEMBLY / 8 * len(rows)
         self._factors: Any = None
         if self.is_banded and self._place is not None:
@@ -93,6 +100,12 @@ class Pattern:
                 np.maximum(first, second),
                 np.argsort(self._place),
             )
+
+    def _without_border(self) -> Array | slice:
+        """The entries of all but the few unknowns that touch most others, as an intercept or a total does."""
+        degrees = np.bincount(self.rows, minlength=self.size) + np.bincount(self.columns, minlength=self.size)
+        is_border = degrees > max(dense_from(self.size), BORDER * len(self.rows) / max(self.size, 1))
+        return ~(is_border[self.rows] | is_border[self.columns]) if is_border.any() else slice(None)
 
     def inverse(self, values: Array) -> Inverse:
         """It serves until the next call."""

@@ -5,14 +5,17 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from ...arrays import EPS, Array, Matrix, stacked_rows
+from ...functions.curvature import Curvature
 from .basis import Basis
 from .factors import Definiteness, pattern_of
 from .kkt import REGULARISATION, Curved, Solver, augmented, diagonal_of, is_diagonal
+from .maps import Map
 from .maps.base import short_rows
 from .work import ASSEMBLY, PASS, SPARSE_CALLS, Budget
 
 CG_TOLERANCE, CG_STEPS, CG_CALLS = 1e-9, 1000, 3e4  # further Newton steps mend what is left
 USUAL_CG_STEPS = 100
+HEAVY = 1e8  # a greater curvature would round that of the loss away if they were summed, as in a long smoother
 QUASI_DEFINITE = 1e-9  # the least regularisation of dependent equalities under which LDLᵀ needs no pivoting
 
 
@@ -39,11 +42,13 @@ def iterative_solver(curved: Curved, basis: Basis, budget: Budget) -> Solver:
 
 
 def sparse_hessian(curved: Curved, basis: Basis) -> tuple[Matrix, list[tuple[Matrix, float]]]:
-    """H, but for the long rows that would fill it in. Those come with the sign with which they add their squares."""
+    """H, but for the long rows and the heavy ones. Those come with the sign with which they add their squares."""
     diagonal, squares, long = np.zeros(len(basis.free)), [], []
     for D, curvature in curved:
         if curvature.direction is None and is_diagonal(D, curvature, basis):
             diagonal += diagonal_of(D, curvature, basis)
+        elif _is_heavy(D, curvature):
+            long.append((curvature.sparse_parts(basis.sparse(D.matrix))[0], 1.0))
         elif curvature.is_uniform and curvature.direction is None and basis.is_selection and D.has_sparse_gram:
             squares.append(curvature.height * D.gram(basis.free, curvature.rows))
         else:
@@ -54,6 +59,10 @@ def sparse_hessian(curved: Curved, basis: Basis) -> tuple[Matrix, list[tuple[Mat
                 if rows.nnz:
                     squares.append(sign * (rows.T @ rows))
     return sum(squares, sparse.diags_array(diagonal, format="csr")), long
+
+
+def _is_heavy(D: Map, curvature: Curvature) -> bool:
+    return D.is_stencil and curvature.direction is None and np.max(curvature.height) > HEAVY
 
 
 def sparse_solver(curved: Curved, basis: Basis, E: Matrix, careful: bool, budget: Budget) -> Solver:

@@ -43,7 +43,7 @@ def default_grid(
     if role is Role.THRESHOLD:
         size = largest(values["y"]) or 1.0
         fit = solutions(engine.scaling, [solve_point(Run(engine, Settings()), {**values, name: 1e3 * size}, True)])[0]
-        return (largest(fit.residual) if fit.objective else size) * np.geomspace(1, 10 * SPAN, points)
+        return (largest(np.nan_to_num(fit.residual)) if fit.objective else size) * np.geomspace(1, 10 * SPAN, points)
     ranges = [StrengthRange(Probes(engine, name, each, count)) for each in settings]
     first = max(each.start for each in ranges)
     last = first if points == 1 else min(each.end for each in ranges)

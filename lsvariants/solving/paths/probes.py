@@ -14,13 +14,13 @@ from ...terms.pieces import Values, names_in
 from ..active_set.elimination import FixedVariables
 from ..active_set.polish import polish
 from ..conic import Compiled, Request
-from ..effort import patience
+from ..effort import conic_work, patience
 from ..engine import Engine, Run, Settings
-from ..linalg.maps import ALL, as_map
+from ..linalg.maps import ALL, as_map, part_of
+from ..outcome import Outcome
 from ..problem import Block, Point, Problem, Step
 from .sweep import solve_point
 
-NEWTON_STEPS = 20  # under a curved loss a few reach the limit from x = 0, and under a flat one no number would
 FEW_COORDINATES = 20  # whose dense columns cost no more than the sparse problem does
 
 
@@ -72,15 +72,20 @@ class Probes:
             run = self._run if strength else self._new_run()  # the faces at zero are no guide to any others
             try:
                 outcome = solve_point(run, {**self.values, self.name: strength * self.direction}, carry=True)
-                self._known[strength] = self._measured(outcome.point, outcome.certificate.error)
+                self._known[strength] = self._measured(self._in_our_units(outcome), outcome.error)
             except (InaccurateError, UnboundedError):
                 self._known[strength] = Probe(nan, nan, inf)
             self._count()
         return self._known[strength]
 
-    def _measured(self, point: Point, error: float) -> Probe:
+    def _in_our_units(self, outcome: Outcome) -> list[Array]:
+        """Each block's z. The scale of a faint column moves with the strength."""
+        each = zip(outcome.point.z, outcome.problem.blocks, self.unit.blocks, strict=True)
+        return [z * (theirs.z_unit / ours.z_unit) for z, theirs, ours in each]
+
+    def _measured(self, arguments: list[Array], error: float) -> Probe:
         rest = penalty = 0.0
-        for k, (block, z) in enumerate(zip(self.unit.blocks, point.z, strict=True)):
+        for k, (block, z) in enumerate(zip(self.unit.blocks, arguments, strict=True)):
             if k in self.scaled:
                 function, rows = _multiplied(block)
                 penalty += function.value(z[rows], block.weight)
@@ -113,7 +118,7 @@ class Probes:
         u = {k: np.zeros(len(blocks[k].c)) for k in rows}
         for k in rows:
             u[k][rows[k]], point.z[k] = point.u[k], np.zeros(len(u[k]))
-        probe = self._measured(point, error)
+        probe = self._measured(point.z, error)
         if probe.penalty:  # a smooth part of g acts on what the norms leave free
             return None
         if norms:
@@ -138,8 +143,8 @@ def _at_rows(block: Block, rows: Array) -> Array:
 
 
 def _held(block: Block, rows: Array) -> Block:
-    D = block.D if len(rows) == len(block.c) else block.D.part(rows, ALL)
-    return replace(block, function=Zero(), D=D, c=block.c[rows], weight=1.0)
+    held = replace(block, function=Zero(), weight=1.0)
+    return held if len(rows) == len(block.c) else held.part(rows, part_of(block.D, rows, ALL))
 
 
 def _least_strength(block: Block, u: Array) -> float:
@@ -149,11 +154,11 @@ def _least_strength(block: Block, u: Array) -> float:
 
 
 def _solution(problem: Problem) -> tuple[Point, float] | None:
-    result = polish(problem, problem.point(np.zeros(problem.size)), NEWTON_STEPS)
-    if result is None or not result.settled:
+    result = polish(problem, problem.origin(), conic_work(problem))
+    if result is None or not result.polished:
         rough = Compiled().solve(problem, Request("CLARABEL", {}, True)).point
         result = polish(problem, rough, patience(problem), 1.0) if rough else None
-    return (result.point, result.certificate.error) if result and result.settled else None
+    return (result.point, result.certificate.error) if result and result.polished else None
 
 
 def _solution_in_coordinates(problem: Problem, held: list[int]) -> tuple[Point, float] | None:

@@ -91,9 +91,6 @@ class Scaling:
                 memo.result = _as_equality(block.in_units(unit * rows, value_unit))
         return Problem([memo.result for memo in self._blocks], x_units, value_unit)
 
-    def z_units(self, problem: Problem, k: int) -> Any:
-        return problem.blocks[k].z_unit
-
     def invert(self, problem: Problem, x: Array, values: Values) -> Array:
         """The long vector in the user's units."""
         long, data = x * problem.x_units + 0.0, self.formulation.data

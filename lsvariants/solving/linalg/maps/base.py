@@ -7,20 +7,15 @@ import numpy as np
 from scipy import sparse
 
 from ....arrays import Array, Matrix, Weight
-from ..factors import is_definite, narrowest_order
+from ..factors import dense_from, is_definite, narrowest_order
 from ..work import fill_work
 
 ALL = slice(None)
 
 
-def _longest_short(length: int) -> float:
-    """As in the ordering of sparse factors, a row counts as dense from about 10√n entries."""
-    return 10 * length**0.5
-
-
 def short_rows(matrix: Matrix) -> Array:
     """A mask of the rows whose squares leave DᵀD sparse. If there are more long ones than columns, all count."""
-    is_short = np.diff(sparse.csr_array(matrix).indptr) <= min(_longest_short(matrix.shape[1]), matrix.shape[1] / 2 + 2)
+    is_short = np.diff(sparse.csr_array(matrix).indptr) <= min(dense_from(matrix.shape[1]), matrix.shape[1] / 2 + 2)
     return is_short if np.count_nonzero(~is_short) < matrix.shape[1] else np.ones(len(is_short), dtype=bool)
 
 
@@ -63,11 +58,6 @@ class Map:
         matrix.data *= (columns * np.ones(self.shape[1]))[matrix.indices]
         return type(self)(matrix)
 
-    def part(self, rows: Any, columns: Any) -> "Map":
-        from . import part_of
-
-        return part_of(self, rows, columns)
-
     def gram(self, columns: Array, rows: int) -> Matrix:
         """MᵀM for these columns of the first `rows` rows, which is the same number on every call."""
         if self._gram is None:
@@ -100,10 +90,6 @@ class Map:
     def entries(self) -> int:
         return self.matrix.size
 
-    @property
-    def is_scattered(self) -> bool:
-        return self.bandwidth > self.shape[1] / 8
-
     @cached_property
     def squares(self) -> "Map":
         return Map(self.matrix * self.matrix)
@@ -117,7 +103,7 @@ class Map:
         """Of DᵀD in a good order, without the few long rows and columns, which a factorisation leaves to the end."""
         matrix = self.matrix if self.has_sparse_gram else self.matrix[short_rows(self.matrix)]
         counts = np.bincount(matrix.indices, minlength=self.shape[1])
-        if (is_long := counts > _longest_short(self.shape[0]) * max(1, self.shape[0] / self.shape[1])).any():
+        if (is_long := counts > dense_from(self.shape[0]) * max(1, self.shape[0] / self.shape[1])).any():
             matrix = matrix[:, ~is_long]
         starts = matrix.indptr[:-1][np.diff(matrix.indptr) > 0]
         firsts = (
