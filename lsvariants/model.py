@@ -1,7 +1,7 @@
 """Model: data and terms, as a CVXPY problem to read and as something to solve."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Unpack
 
 import cvxpy as cp
@@ -13,7 +13,7 @@ from .data import ARGUMENTS, Data
 from .explain import statement
 from .explain.summary import summary
 from .modelling import composition
-from .modelling.composition import Changes, Constraints, Penalties
+from .modelling.composition import Changes, Constraints, Losses, Penalties
 from .modelling.formulation import Formulation
 from .modelling.parameters import Grid, Parameters, Value
 from .modelling.responses import as_given, filled, series_names
@@ -25,6 +25,7 @@ from .solving.workspace import Workspace
 from .terms import SquaredLoss
 from .terms.base import Term
 from .terms.losses import Loss
+from .terms.own import STAND_IN
 from .terms.uncertainty import Uncertainty
 
 
@@ -48,7 +49,7 @@ class Model:
         A: MatrixLike | None,
         y: VectorLike,
         *,
-        loss: Loss | None = None,
+        loss: Losses = None,
         penalties: Penalties = (),
         constraints: Constraints = (),
         uncertainty: Uncertainty | None = None,
@@ -69,7 +70,7 @@ class Model:
         if loss is None:
             loss = uncertainty.default_loss() if sets else SquaredLoss()
         penalties, constraints = composition.as_penalties(penalties), composition.as_constraints(constraints)
-        given = [composition.of_kind(loss, Loss, "loss", "ls.Huber(1.0)"), *sets, *penalties, *constraints]
+        given = [composition.as_loss(loss), *sets, *penalties, *constraints]
         terms: list[Any] = [term.placed(data) for term in composition.labelled(given)]
         others = terms[1 + len(sets) :]
         self.data, self.specs = data, composition.specs_of(terms)
@@ -79,7 +80,10 @@ class Model:
         self.constraints: tuple[Term, ...] = tuple(others[len(penalties) :])
         self.formulation = Formulation.of(data, self.loss, self.uncertainty, others)
         self.partial_path: Path | None = None
-        self.workspace = Workspace(self.formulation, Parameters(self.specs, data))
+        watched = {name: parameter for term in terms for name, parameter in term.watched(data).items()}
+        self.workspace = Workspace(
+            self.formulation, Parameters(self.specs, data, watched), partial(_restated, data, terms, len(sets))
+        )
 
     @classmethod
     def _composed(cls, *parts: Any) -> "Model":
@@ -132,7 +136,7 @@ class Model:
 
     @cached_property
     def _textbook(self) -> TextbookProblem:
-        textbook = TextbookProblem(self.formulation, self.values())
+        textbook = TextbookProblem(self.workspace.suited(self.values()), self.values())
         self.workspace.parameters.linked = textbook.parameters
         return textbook
 
@@ -172,7 +176,11 @@ class Model:
         6.0
         """
         values = self.workspace.parameters.complete(parameters)
-        return sum(self.formulation.term_values(self.data.per_column(x, "x", fill=False), intercept, values).values())
+        return sum(
+            self.workspace.suited(values)
+            .term_values(self.data.per_column(x, "x", fill=False), intercept, values)
+            .values()
+        )
 
     def solve(
         self,
@@ -280,11 +288,19 @@ class Model:
         ['Problem', 'LP']
         """
         values = self.values(**parameters)
-        with self.workspace.engine(inputs.flag(reduce, "reduce")) as engine:
-            return summary(engine, values, reduce)
+        with self.workspace.engine(inputs.flag(reduce, "reduce"), values) as engine:
+            complete = {
+                name: getattr(self.specs[name], "stand_in", STAND_IN) if v is None else v for name, v in values.items()
+            }
+            return summary(engine, values, complete, reduce)
 
     def __repr__(self) -> str:
         values = self.values()
         terms = [self.loss, *composition.listed(self.uncertainty), *self.penalties, *self.constraints]
         extras = [name for name in ("intercept", "sample_weight", "standardize") if np.any(getattr(self.data, name))]
         return f"Model({self.data.m}×{self.data.n}: {', '.join([*(repr(t.given(values)) for t in terms), *extras])})"
+
+
+def _restated(data: Data, terms: list[Any], sets: int, values: Mapping[str, Any]) -> Formulation:
+    loss, *others = (term.given(values) for term in terms)
+    return Formulation.of(data, loss, others[0] if sets else None, others[sets:])

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
+import cvxpy as cp
 import numpy as np
 
 from . import inputs
@@ -197,7 +198,12 @@ class Path(_Record, Sequence[Solution]):
     def __getitem__(self, index: int) -> Solution: ...
     @overload
     def __getitem__(self, index: slice | list[int] | Array) -> "Path": ...
-    def __getitem__(self, index: Any) -> "Solution | Path":
+    @overload
+    def __getitem__(self, index: cp.Expression | cp.Constraint) -> Any: ...
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, cp.Expression | cp.Constraint):  # of a `Program`
+            each = [solution[index] for solution in self.solutions]  # type: ignore[index]
+            return list(map(np.array, zip(*each, strict=True))) if each and type(each[0]) is list else np.array(each)
         if not isinstance(index, slice) and not np.ndim(index):
             return self.solutions[index]
         positions = np.arange(len(self))[index]

@@ -14,6 +14,7 @@ from ..data import Data
 from ..functions import Opaque
 from ..model import Model
 from ..modelling.composition import listed
+from ..notation.atoms import called
 from ..terms.base import Term
 from .copies import data_among
 
@@ -67,6 +68,6 @@ def _is_array(value: object) -> bool:
 
 
 def _leaves(function: Callable[[Any], Any], size: int) -> Iterator[Matrix]:
-    built = function(cp.Variable(size))
+    built = called(function, cp.Variable(size), cp.Variable())
     for tree in [built] if isinstance(built, cp.Expression) else listed(built):
         yield from (leaf.value for leaf in (*tree.constants(), *tree.parameters()) if leaf.value is not None)

@@ -7,6 +7,7 @@ from typing import Any
 import cvxpy as cp
 
 from ..modelling.builder import Numbers, SolverProblem
+from ..modelling.formulation import Formulation
 from ..results import brief
 from ..solving.conic import compiled_data
 from ..solving.engine import Engine
@@ -15,11 +16,14 @@ from ..solving.reductions.qr import Triangular
 from ..solving.reductions.working_set import WorkingSet
 from .statement import Text
 
-STAND_IN = 0.5  # for a parameter with no value yet; it suits a strength, a bound and a ratio alike
+Atoms = Mapping[str, tuple[list[str], list[str]]]  # by label: those that were recognised, and those that were not
 
 
-def summary(engine: Engine, values: Mapping[str, Any], reduce: bool) -> Text:
-    problem = engine.scaling.problem({name: STAND_IN if value is None else value for name, value in values.items()})
+def summary(
+    engine: Engine, values: Mapping[str, Any], complete: Mapping[str, Any], reduce: bool, atoms: Atoms | None = None
+) -> Text:
+    """`complete` has a stand-in for each of the `values` that is None."""
+    problem = engine.scaling.problem(complete)
     reductions = ["the columns and y are scaled to unit size", *_compressions(engine)]
     if reduce and (working := WorkingSet(problem)).accepts(problem):
         part = working.apply(problem)
@@ -39,11 +43,29 @@ def summary(engine: Engine, values: Mapping[str, Any], reduce: bool) -> Text:
     sections = {
         "Problem": [f"{_kind(conic)} with {columns} variables, {rows} constraint rows and {conic['A'].nnz} nonzeros"],
         "Cones": _cones(conic["dims"]) or ["none"],
-        "Parameters": [", ".join(shown)],
+        "Parameters": [", ".join(shown) or "none"],
         "Reductions": reductions,
+        **_exactness(engine.formulation, atoms),
     }
     lines = [f"{'' if k else title:<12}{line}" for title, part in sections.items() for k, line in enumerate(part)]
     return Text("\n".join(lines))
+
+
+def _exactness(formulation: Formulation, atoms: Atoms | None) -> dict[str, list[str]]:
+    def counted(names: list[str]) -> str:
+        return ", ".join(name if count == 1 else f"{name} ×{count}" for name, count in Counter(names).items())
+
+    if atoms is None:
+        is_exact = {label: all(p.function.is_exact for p in group) for label, group in formulation.groups.items()}
+        exact, inexact = ([label for label in is_exact if is_exact[label] == wanted] for wanted in (True, False))
+        exact, inexact = [", ".join(exact) or "nothing"], [f"{label}: it has an atom with no rule" for label in inexact]
+    else:
+        exact = [
+            f"{label}: {counted(known) or 'affine'}" for label, (known, left) in atoms.items() if known or not left
+        ]
+        inexact = [f"{label}: {counted(left)}" for label, (_, left) in atoms.items() if left]
+    read_again = [f"when {', '.join(formulation.frozen)} changes"] if formulation.frozen else []
+    return {"Recognised": exact, "No rule": inexact, "Read again": read_again}
 
 
 def _rows(problem: Problem) -> int:

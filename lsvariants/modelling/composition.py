@@ -10,20 +10,19 @@ from ..arrays import MatrixLike, VectorLike
 from ..data import Data
 from ..errors import warn_caller
 from ..terms import L1, CustomConstraint, CustomPenalty, FitBound, Simplex, TotalVariation, Unscaled
-from ..terms.base import ParameterSpec, Term
+from ..terms.base import RESERVED, ParameterSpec, Term
 from ..terms.constraints import Constraint
+from ..terms.custom_loss import CustomLoss
 from ..terms.losses import Loss
+from ..terms.own import OwnSpec
 from ..terms.penalties import Penalty
 from ..terms.uncertainty import Uncertainty
 
-_Penalty: TypeAlias = Term | Callable[[cp.Variable], cp.Expression]
-_Constraint: TypeAlias = Term | Callable[[cp.Variable], cp.Constraint | Sequence[cp.Constraint]]
+_Penalty: TypeAlias = Term | Callable[..., cp.Expression]
+_Constraint: TypeAlias = Term | Callable[..., cp.Constraint | Sequence[cp.Constraint]]
+Losses: TypeAlias = Loss | Callable[[cp.Expression], cp.Expression] | None
 Penalties: TypeAlias = _Penalty | Iterable[_Penalty] | None
 Constraints: TypeAlias = _Constraint | Iterable[_Constraint] | None
-
-# The other keywords of solve, sweep and cross_validate.
-RESERVED = {"x", "y", "intercept", "solver", "solver_options", "polish", "reduce", "tolerance", "points", "progress"}
-RESERVED |= {"folds", "n_jobs", "seed", "self", "model"}
 
 
 def of_kind(term: Any, kind: Any, name: str, example: str) -> Any:
@@ -35,7 +34,7 @@ def of_kind(term: Any, kind: Any, name: str, example: str) -> Any:
 class Options(TypedDict, total=False):
     """The keywords of `Model`, which every named variant takes too."""
 
-    loss: Loss | None
+    loss: Losses
     penalties: Penalties
     constraints: Constraints
     uncertainty: Uncertainty | None
@@ -66,6 +65,12 @@ def _is_function(term: Any) -> bool:
 def _own_name(function: Any) -> str | None:
     name = getattr(function, "__name__", "")
     return name if name.isidentifier() else None
+
+
+def as_loss(loss: Any) -> Loss:
+    return of_kind(
+        CustomLoss(loss) if _is_function(loss) else loss, Loss, "loss", "ls.Huber(1.0) or a function of the residual"
+    )
 
 
 def as_penalties(terms: Any) -> list[Term]:
@@ -100,7 +105,7 @@ def specs_of(terms: Sequence[Term]) -> dict[str, ParameterSpec]:
     specs: dict[str, ParameterSpec] = {}
     for term in terms:
         for name, spec in term.parameters().items():
-            if name in specs:
+            if name in specs and not (isinstance(spec, OwnSpec) and spec.is_same(specs[name])):
                 raise ValueError(
                     f"two terms have a parameter called {name!r}; give one a name=, as in {term.label}'s name='other'"
                 )

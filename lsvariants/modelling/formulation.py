@@ -1,9 +1,10 @@
 """A model's terms as one list of pieces over one long vector of variables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from ..terms.exclusion import Exclusion
 from ..terms.losses import L2Loss, Loss, SquaredLoss
 from ..terms.pieces import Piece, Values
 from ..terms.uncertainty import Uncertainty
+from .textbook import best_own_variables
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,10 @@ class Formulation:
     data: Data
     groups: Mapping[str, Sequence[Piece]]
     terms: Mapping[str, Term]
+    # Those of a whole CVXPY problem: the values that it was read at, its objective's constant, and what is built in.
+    read_at: Values = field(default_factory=dict)
+    constant: Any = 0.0
+    built_in: Values = field(default_factory=dict)
 
     @classmethod
     def of(cls, data: Data, loss: Loss, uncertainty: Uncertainty | None, others: Sequence[Term]) -> "Formulation":
@@ -33,7 +39,7 @@ class Formulation:
         groups: dict[str, Sequence[Piece]] = {}
         if not any(isinstance(term, FitBound) for term in others):
             misfit = misfit_pieces(data, loss, uncertainty)
-            groups[loss.label] = [piece for piece in misfit if piece.fits_data]
+            groups[loss.label] = [piece for piece in misfit if piece.fits_data or uncertainty is None]
             if uncertainty is not None:
                 groups[uncertainty.label] = [piece for piece in misfit if not piece.fits_data]
         for term in others:
@@ -69,7 +75,21 @@ class Formulation:
     @property
     def stand_ins(self) -> Values:
         """Values for what the offsets of the fitting pieces depend on, from which the scaling is set up."""
-        return {"y": self.data.y}
+        own = {
+            name: spec.stand_in for term in self.terms.values() for name, spec in getattr(term, "own_specs", {}).items()
+        }
+        return {"y": self.data.y, **own, **self.read_at}
+
+    @cached_property
+    def frozen(self) -> Values:
+        """The values of the parameters that are inside a matrix or an atom with no rule."""
+        return {**self.built_in, **{name: value for piece in self.pieces for name, value in piece.frozen.items()}}
+
+    def suits(self, values: Values) -> bool:
+        """Whether these values need no new reading. An infinite bound does, since its row is left out."""
+        if not all(values[name] is None or np.array_equal(values[name], value) for name, value in self.frozen.items()):
+            return False
+        return all(name in self.frozen or np.isfinite(values[name]).all() for name in self.read_at)
 
     @property
     def size(self) -> int:
@@ -82,6 +102,10 @@ class Formulation:
             "intercept": np.array([intercept]),
         }
         pieces = [piece for piece in self.pieces if piece.defined_variable or piece.least]
+        defined = {"x", "intercept", *(piece.defined_variable for piece in pieces)}
+        defined.update(*(piece.least(variables, values) for piece in pieces if piece.least))
+        if self.widths.keys() - defined:  # a user's own variables, which only a solve can settle
+            return variables | best_own_variables(self, variables, values)
         for piece in pieces * 2:  # a variable may be defined by one that comes later
             if piece.least:
                 variables |= piece.least(variables, values)
@@ -99,7 +123,8 @@ class Formulation:
 
     def minimising(self, objective: Sequence[Piece], constraints: Sequence[str]) -> "Formulation":
         """Another objective, under the constraints with these labels."""
-        return Formulation(self.data, {"": objective} | {label: self.groups[label] for label in constraints}, {})
+        groups = {"": objective} | {label: self.groups[label] for label in constraints}
+        return replace(self, groups=groups, terms={}, read_at=self.stand_ins)
 
 
 def misfit_pieces(data: Data, loss: Loss, uncertainty: Uncertainty | None, as_norm: bool = False) -> list[Piece]:

@@ -8,13 +8,15 @@ import numpy as np
 from ..arrays import MatrixLike, VectorLike
 from ..data import Data
 from ..terms.base import ParameterSpec
+from ..terms.own import plain
 
 Value: TypeAlias = VectorLike | None  # of a parameter or of y; None keeps the model's
 Grid: TypeAlias = Value | MatrixLike | Iterable[VectorLike]  # None asks for a default one
 
 
 class Parameters:
-    def __init__(self, specs: Mapping[str, ParameterSpec], data: Data) -> None:
+    def __init__(self, specs: Mapping[str, ParameterSpec], data: Data, watched: Mapping[str, Any]) -> None:
+        self._watched = {name: (parameter, plain(parameter.value)) for name, parameter in watched.items()}
         self.specs, self.data = specs, data
         self.roles = {name: spec.role for name, spec in specs.items()}
         self.linked: Mapping[str, Any] = {}  # cvxpy.Parameters, on which a user may have set other values
@@ -25,6 +27,7 @@ class Parameters:
             self.require_known(name)
         values = {name: spec.value for name, spec in self.specs.items()} | {"y": self.data.y}
         changed = {name: p.value for name, p in self.linked.items() if not np.array_equal(p.value, values[name])}
+        changed |= {name: p.value for name, (p, first) in self._watched.items() if not np.array_equal(p.value, first)}
         return values | {name: self.checked(name, v) for name, v in {**changed, **overrides}.items() if v is not None}
 
     def complete(self, overrides: Mapping[str, Any]) -> dict[str, Any]:

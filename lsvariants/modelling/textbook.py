@@ -1,19 +1,23 @@
 """The problem in the user's units, as one would write it by hand in CVXPY."""
 
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import cvxpy as cp
 import numpy as np
 
+from ..arrays import Array
 from ..terms.pieces import Affine, Derived, Piece, Ref, Values, evaluate, names_in
 from .builder import assembled
-from .formulation import Formulation
+
+if TYPE_CHECKING:
+    from .formulation import Formulation
 
 LARGEST_TABLE = 10**7  # entries
 
 
-def _longest_parameter(formulation: Formulation) -> float:
+def _longest_parameter(formulation: "Formulation") -> float:
     """The longest y that can be a Parameter under CVXPY's default settings.
 
     For a quadratic objective it makes a dense table of the other variables against all Parameter entries.
@@ -28,13 +32,13 @@ def _longest_parameter(formulation: Formulation) -> float:
 class TextbookProblem:
     """The problem in the user's units, as one would write it by hand. Given `varying`, only those are Parameters."""
 
-    def __init__(self, formulation: Formulation, values: Values, varying: Collection[str] | None = None) -> None:
+    def __init__(self, formulation: "Formulation", values: Values, varying: Collection[str] | None = None) -> None:
         self.variables = {
             name: cp.Variable(width if name == "x" or width > 1 else (), name=name)
             for name, width in formulation.widths.items()
         }
         self.parameters = {
-            name: cp.Parameter(np.shape(value), name=name, value=value, nonneg=name != "y")
+            name: cp.Parameter(np.shape(value), name=name, value=value, nonneg=name != "y" and _has_no_negative(value))
             for name, value in values.items()
             if varying is None or name in varying
             if name != "y" or len(value) <= _longest_parameter(formulation)
@@ -84,6 +88,21 @@ class TextbookProblem:
         if isinstance(affine.offset, Ref | Derived) or np.any(affine.offset):
             z = z - self._quantity(affine.offset)
         return z if affine.row_weights is None else cp.multiply(affine.row_weights, z)
+
+
+def _has_no_negative(value: Any) -> bool:
+    return value is None or bool(np.isrealobj(value) and np.min(value) >= 0)
+
+
+def best_own_variables(formulation: "Formulation", known: Mapping[str, Array], values: Values) -> dict[str, Array]:
+    """The terms' own variables that minimise the objective at a given x and intercept; NaN if there are none."""
+    given = {"x", "intercept"}
+    pieces = [p for p in formulation.pieces if any(row.parts.keys() - given for row in (p.argument, *p.epigraph_rows))]
+    textbook = TextbookProblem(replace(formulation, groups={"": pieces}), values, varying=())
+    held = [variable == known[name] for name, variable in textbook.variables.items() if name in given]
+    cp.Problem(textbook.problem.objective, textbook.problem.constraints + held).solve(solver=cp.CLARABEL)
+    own = {name: variable for name, variable in textbook.variables.items() if name not in given}
+    return {name: np.full(v.size, np.nan) if v.value is None else np.ravel(v.value) for name, v in own.items()}
 
 
 def _strength_and_weights(piece: Piece) -> tuple[Any, ...] | None:

@@ -1,6 +1,7 @@
 """Write out a CVXPY expression that someone else has built."""
 
 from collections.abc import Mapping
+from inspect import signature
 from typing import Any
 
 import cvxpy as cp
@@ -31,6 +32,8 @@ def transcribed(node: Any, known: Mapping[int, Formula], page: Page) -> Formula:
     """An expression or a constraint, where `known` has the formulas of its variables by their `id`."""
     if id(node) in known:
         return known[id(node)]
+    if isinstance(node, cp.Parameter) and node.name() != "y" and page.values.get(node.name()) is not None:
+        return page.constant(page.values[node.name()], "c" if node.ndim < 2 else "M")
     if isinstance(node, cp.Constant | cp.Parameter) and node.value is not None:
         return page.constant(node.value, "c" if node.ndim < 2 else "M")
     name, parts = _name_of(node), [transcribed(arg, known, page) for arg in node.args]
@@ -93,17 +96,31 @@ def _indexed(node: Any, vector: Formula) -> Formula:
     return fill(f"!1[{positions.tolist()}]", f"{{!1}}_{{{(positions + 1).tolist()}}}", vector)
 
 
+def takes_intercept(function: Any) -> bool:
+    """Whether a user's function has a second argument that must be given."""
+    required = [
+        p for p in signature(function).parameters.values() if p.default is p.empty and p.kind < p.VAR_POSITIONAL
+    ]
+    return len(required) == 2
+
+
+def called(function: Any, x: Any, intercept: Any) -> Any:
+    return function(x, intercept) if takes_intercept(function) else function(x)
+
+
 def of_own_function(function: Any, page: Page, is_constraint: bool) -> list[Formula]:
     """What a user's function makes of x. If we cannot write that, the script expects the function itself."""
-    x = cp.Variable(page.data.n)
-    built = function(x)
+    x, intercept, known = cp.Variable(page.data.n), cp.Variable(), {}
+    built, arguments = called(function, x, intercept), "x"
+    if takes_intercept(function):
+        known[id(intercept)], arguments = page.variable("intercept"), "x, #2"
     try:
         nodes = built if isinstance(built, list | tuple) else [built]
-        return [transcribed(node, {id(x): Formula("x", "x")}, page) for node in nodes]
+        return [transcribed(node, {id(x): Formula("x", "x"), **known}, page) for node in nodes]
     except UnknownAtom:
         own_name = getattr(function, "__name__", "")
-        name = page.expect(own_name if own_name.isidentifier() else "function", function)
+        names = page.expect(own_name if own_name.isidentifier() else "function", function), *known.values()
         if not is_constraint:
-            return [fill("#1(x)", "#1(x)", name)]
+            return [fill(f"#1({arguments})", f"#1({arguments})", *names)]
         star = "*" * isinstance(built, list | tuple)
-        return [fill(f"{star}#1(x)", r"#1(x) \text{ holds}", name, binding=COMPARISON)]
+        return [fill(f"{star}#1({arguments})", rf"#1({arguments}) \text{{ holds}}", *names, binding=COMPARISON)]

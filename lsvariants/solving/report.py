@@ -12,6 +12,8 @@ from ..entries import with_nan
 from ..functions import Epigraph
 from ..modelling.conditions import conditions
 from ..modelling.formulation import Formulation
+from ..reading.drafts import PERTURBATION
+from ..reading.forms import product
 from ..results import Condition, Duals, Solution
 from ..terms.bounds import Bound
 from ..terms.exclusion import Exclusion
@@ -30,6 +32,8 @@ def solutions(scaling: Scaling, outcomes: Sequence[Outcome]) -> list[Solution]:
     for term in scaling.formulation.terms.values():
         if isinstance(term, Exclusion):  # exactly, even in a point that is not polished
             X[:, term.zero_columns(data)] = 0.0
+    if not data.m:
+        return [_of_program(scaling, outcome, x) for outcome, x in zip(outcomes, X, strict=True)]
     residuals = X @ data.A.T
     found = []
     for outcome, x, intercept, residual in zip(outcomes, X, intercepts.tolist(), residuals, strict=True):
@@ -56,6 +60,28 @@ def solutions(scaling: Scaling, outcomes: Sequence[Outcome]) -> list[Solution]:
     return found
 
 
+def _of_program(scaling: Scaling, outcome: Outcome, x: Array) -> Solution:
+    """A whole CVXPY problem has no residual. Its duals and its objective are made from these two entries."""
+    slopes = _perturbation_slopes(scaling, outcome, range(len(scaling.pieces)))
+    duals = Duals({PERTURBATION: slopes, "constant": evaluate(scaling.formulation.constant, outcome.values)})
+    certificate = outcome.certificate
+    objective = float(certificate.objective * outcome.problem.value_unit)
+    how = float(certificate.error), certificate.kind, outcome.solver, outcome.polished, outcome.attempts
+    return Solution(x, 0.0, objective, np.zeros(0), duals, *how, outcome.values, None, None)
+
+
+def _perturbation_slopes(scaling: Scaling, outcome: Outcome, members: range) -> Any:
+    slopes: Any = 0.0
+    for k in members:
+        piece = scaling.pieces[k]
+        if piece.perturbation is not None:
+            u = scaling.assembly.unrotated(k, _multiplier(outcome, k), outcome.values)
+            if piece.epigraph_rows and not outcome.problem.blocks[k].function.epigraph_rows:  # ‖z‖ ≤ 0 became z = 0
+                u[-1] = -piece.function.inner.dual_norm(u[:-1], evaluate(piece.weight, outcome.values))  # type: ignore[attr-defined]
+            slopes = slopes + product(piece.perturbation, u)
+    return slopes
+
+
 def _conditions(formulation: Formulation, values: Values, fit: Solution) -> tuple[Condition, ...]:
     """A row for each of the user's terms."""
     known = replace(fit, residual=np.nan_to_num(fit.residual))
@@ -78,6 +104,8 @@ def _duals(scaling: Scaling, outcome: Outcome, residual: Array) -> tuple[dict[st
         if isinstance(term, Bound):
             duals[label] = multiplier = _bound_multiplier(scaling, outcome, members)
             strength = term.equivalent_strength(multiplier, evaluate(term.level, outcome.values))
+        elif any(piece.perturbation is not None for piece in group):
+            duals[label] = _perturbation_slopes(scaling, outcome, members)
         elif group and all(isinstance(piece.function, Epigraph) and piece.fits_data for piece in group):
             duals[label] = np.array([-_multiplier(outcome, k)[-1] for k in members])
         elif len(group) == 1 and group[0].fits_data:

@@ -1,48 +1,91 @@
 """Solves and sweeps of one formulation, by the names of its parameters."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import product
 from threading import RLock
 from typing import Any
 
+import numpy as np
+
+from ..errors import SolveError
 from ..modelling.formulation import Formulation
 from ..modelling.parameters import Parameters
+from ..progress import progress_bar
+from ..quantities import Values
 from ..results import Path, Solution
 from .engine import Engine, Run, Settings
 from .linalg.threads import one_blas_thread
 from .paths.keywords import read_grids
-from .paths.sweep import solve_point, sweep
+from .paths.sweep import path_or_error, solve_point, sweep
 from .report import solutions
 
 
 class Workspace:
     """It keeps the scaled data, the compiled problems and the last point, for one thread at a time."""
 
-    def __init__(self, formulation: Formulation, parameters: Parameters) -> None:
-        self.formulation, self.parameters = formulation, parameters
+    def __init__(
+        self, formulation: Formulation, parameters: Parameters, restate: Callable[[Values], Formulation]
+    ) -> None:
+        """`restate` reads the problem again, for other values of the parameters that are built into it."""
+        self.formulation, self.parameters, self._restate = formulation, parameters, restate
         self._engines: dict[bool, Engine] = {}
-        self._last_run: Run | None = None  # which a slider continues
+        self._last_run: Run | None = None  # which a slider or a loop continues
         self._lock = RLock()
 
+    def suited(self, values: Values) -> Formulation:
+        with self._lock:
+            if not self.formulation.suits(values):
+                self.formulation, self._engines, self._last_run = self._restate(values), {}, None
+            return self.formulation
+
     @contextmanager
-    def engine(self, reduce: bool = True) -> Iterator[Engine]:
+    def engine(self, reduce: bool = True, values: Values | None = None) -> Iterator[Engine]:
         with self._lock, one_blas_thread():
-            self.formulation.data.require_unchanged()
+            (self.formulation if values is None else self.suited(values)).data.require_unchanged()
             if reduce not in self._engines:
                 self._engines[reduce] = Engine(self.formulation, reduce)
             yield self._engines[reduce]
 
-    def solve(self, values: Mapping[str, Any], settings: Settings) -> Solution:
-        with self.engine(settings.reduce) as engine:
+    def solve(self, values: Values, settings: Settings, in_a_loop: bool = False) -> Solution:
+        """`in_a_loop`, it continues from the last point however far that is, and spends no solves on explaining."""
+        with self.engine(settings.reduce, values) as engine:
             last, self._last_run = self._last_run, None
-            run = last if last and last.settings == settings and last.is_near(values) else Run(engine, settings)
-            outcome = solve_point(run, values, carry=run is last)
-            self._last_run = run if settings == Settings(tolerance=settings.tolerance) else None
+            run = (
+                last
+                if last and last.settings == settings and (in_a_loop or last.is_near(values))
+                else Run(engine, settings)
+            )
+            outcome = solve_point(run, values, carry=run is last, explain=not in_a_loop)
+            self._last_run = run if in_a_loop or settings == Settings(tolerance=settings.tolerance) else None
             return solutions(engine.scaling, [outcome])[0]
 
     def grids(self, points: int, grids: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
         return read_grids(self.parameters, self.engine, points, grids)
 
-    def sweep(self, fixed: Mapping[str, Any], swept: Mapping[str, Any], settings: Settings, progress: bool) -> Path:
-        with self.engine(settings.reduce) as engine:
+    def sweep(self, fixed: Values, swept: Mapping[str, Any], settings: Settings, progress: bool) -> Path:
+        first = {**fixed, **{name: grid[0] for name, grid in swept.items()}}
+        with self.engine(settings.reduce, first) as engine:
+            if swept.keys() & self.formulation.frozen.keys() or not all(np.isfinite(g).all() for g in swept.values()):
+                return self.one_by_one(lambda point: {**fixed, **point}, swept, settings, progress)
             return sweep(Run(engine, settings), fixed, swept, self.parameters.roles, progress)
+
+    def one_by_one(
+        self,
+        values_at: Callable[[dict[str, Any]], Values],
+        swept: Mapping[str, Any],
+        settings: Settings,
+        progress: bool,
+    ) -> Path:
+        """A sweep whose points may each need a new reading."""
+        solved, errors = dict[int, Solution](), list[BaseException]()
+        try:
+            for k, point in progress_bar(list(enumerate(product(*swept.values()))), "sweep", "point", progress):
+                try:
+                    solved[k] = self.solve(values_at(dict(zip(swept, point, strict=True))), settings, in_a_loop=True)
+                except SolveError as error:
+                    errors.append(error)
+        except KeyboardInterrupt as interrupt:
+            errors = [interrupt]
+        self._last_run = None
+        return path_or_error(list(solved.values()), list(solved), swept, errors)

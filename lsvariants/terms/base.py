@@ -17,6 +17,10 @@ from .pieces import Piece, Ref, Values
 
 T = TypeVar("T")
 
+# The other keywords of solve, sweep and cross_validate.
+RESERVED = {"x", "y", "intercept", "solver", "solver_options", "polish", "reduce", "tolerance", "points", "progress"}
+RESERVED |= {"folds", "n_jobs", "seed", "self", "model"}
+
 
 class Role(Enum):
     """What a parameter does, which tells a sweep where to start and which way to go."""
@@ -161,6 +165,10 @@ class Term:
     def parameters(self) -> dict[str, ParameterSpec]:
         """The parameters, under the names that `solve` and `sweep` take."""
         return {self.parameter_name(keyword): spec for keyword, spec in self.specs().items()}
+
+    def watched(self, data: Data) -> dict[str, Any]:
+        """The user's own cvxpy.Parameters by name. A value that is set on one later holds for the model too."""
+        return {}
 
     def given(self, values: Values) -> Self:
         """A copy whose parameters have these values, where there is one."""

@@ -96,6 +96,9 @@ class _WithoutStrength(Term):
     def parameters(self) -> dict[str, ParameterSpec]:
         return {**super().parameters(), **dict(list(self.penalty.parameters().items())[1:])}
 
+    def watched(self, data: Data) -> dict[str, Any]:
+        return self.penalty.watched(data)
+
     def given(self, values: Values) -> Self:
         return super().given(values).changed(penalty=self.penalty.given(values))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -40,7 +41,7 @@ def _has_floats(array: Matrix, ndim: int) -> bool:
 class Affine:
     """row_weights ∘ (Σ parts[v] @ v − offset).
 
-    The variables v are "x", "intercept" and any scalars that a term names for itself.
+    The variables v are "x", "intercept" and any that a term names for itself.
     A part that is a float stands for that multiple of the identity.
     """
 
@@ -97,28 +98,35 @@ class Piece:
     epigraph_rows: tuple[Affine, ...] = ()
     # For a constraint that holds variables of a term's own from below: their least values, given the others.
     least: Callable[[Mapping[str, Array], Values], Mapping[str, Array]] | None = None
+    # From its multiplier to the optimum's slope in some numbers that stay zero, which is a dual.
+    perturbation: Matrix | None = None
+    is_fit: bool | None = None  # whether it fits data; by default, if its offset holds y
+    frozen: Values = field(default_factory=dict)  # the values of parameters that are built into its term
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "weight", _as_quantity(self.weight, "a piece's weight"))
 
     @property
     def fits_data(self) -> bool:
-        return "y" in names_in(self.argument.offset)
+        return "y" in names_in(self.argument.offset) if self.is_fit is None else self.is_fit
 
     @property
     def defined_variable(self) -> str | None:
         """The scalar t of a term's own, if this piece is  weight·φ ≤ t."""
         if not isinstance(self.function, Epigraph):
             return None
-        return next((name for name in self.epigraph_rows[-1].parts if name != "x"), None)
+        parts = self.epigraph_rows[-1].parts
+        return next((name for name, part in parts.items() if name != "x" and isinstance(part, float)), None)
 
     def of_scaled_x(self, scales: Array) -> "Piece":
         """The same function of scales∘x."""
         argument, *epigraph_rows = (row.of_scaled_x(scales) for row in (self.argument, *self.epigraph_rows))
-        return replace(self, argument=argument, epigraph_rows=tuple(epigraph_rows))
+        least = self.least and partial(_of_scaled_x, self.least, scales)
+        return replace(self, argument=argument, epigraph_rows=tuple(epigraph_rows), least=least)
 
     def at_most(self, level: Affine) -> "Piece":
-        return replace(self, function=Epigraph(self.function), epigraph_rows=(*self.epigraph_rows, level))
+        rows = (*self.epigraph_rows, level)
+        return replace(self, function=Epigraph(self.function), epigraph_rows=rows, perturbation=None)
 
     def at(self, variables: Mapping[str, Array], values: Values) -> tuple[Function, Array, Any]:
         """The function, its argument and its weight at a point."""
@@ -128,6 +136,10 @@ class Piece:
             z,
             evaluate(self.weight, values),
         )
+
+
+def _of_scaled_x(least: Callable[..., Any], scales: Array, variables: Mapping[str, Array], values: Values) -> Any:
+    return least({**variables, "x": scales * variables["x"]}, values)
 
 
 def nested(pieces: list[Piece], prefix: str) -> tuple[list[Piece], Affine]:

@@ -1,0 +1,1 @@
+"""Read CVXPY expressions as pieces. `reader.py` has the overview."""

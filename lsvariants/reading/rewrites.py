@@ -1,0 +1,120 @@
+"""Atoms that are spelled in terms of the few which the reader knows: abs, square, huber, the 2-norm and maxima."""
+
+from collections.abc import Callable
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.affine.add_expr import AddExpression
+from cvxpy.atoms.affine.unary_operators import NegExpression
+from scipy import sparse
+
+from .forms import NoRule
+from .operators import factors_of
+from .roots import root_of
+from .scope import Scope
+
+
+def name_of(node: Any) -> str:
+    """The name of one of CVXPY's own classes. A user's subclass may compute anything, and so has no rule."""
+    kind = type(node)
+    return kind.__name__.removesuffix("Approx") if kind.__module__.startswith("cvxpy.") else kind.__qualname__ + "?"
+
+
+def is_two_norm(node: Any) -> bool:
+    return name_of(node) == "Pnorm" and node.p == 2
+
+
+def _along(reduction: Callable[..., Any], entries: Any, node: Any) -> Any:
+    return reduction(entries, axis=node.axis, keepdims=node.keepdims)
+
+
+def _magnitude(node: Any) -> Any:
+    return cp.abs(node) if node.is_complex() else node
+
+
+def _abs(node: Any, scope: Scope) -> Any:
+    inner = node.args[0]
+    return node if inner.is_affine() else inner if inner.is_nonneg() else -inner
+
+
+def _power(node: Any, scope: Scope) -> Any:
+    inner, p = node.args[0], scope.frozen_value(node.p)
+    if p == 2 and is_two_norm(inner):
+        return _along(cp.sum, cp.square(_magnitude(inner.args[0])), inner)
+    if p == 2 and name_of(inner) == "abs" and inner.args[0].is_real():
+        return cp.square(inner.args[0])
+    return inner if p == 1 else node
+
+
+def _quad_over_lin(node: Any, scope: Scope) -> Any:
+    entries, divisor = node.args
+    if not divisor.is_constant():
+        return node
+    total = _along(cp.sum, cp.square(_magnitude(entries)), node)
+    return total if isinstance(divisor, cp.Constant) and divisor.value == 1 else total / cp.abs(divisor)
+
+
+def _quad_form(node: Any, scope: Scope) -> Any:
+    x, P = node.args
+    if not P.is_constant():
+        return node
+    matrix, sign = scope.frozen_value(P), 1.0 if node.is_convex() else -1.0
+    matrix = sign * (matrix if sparse.issparse(matrix) else np.atleast_2d(matrix))
+    root = root_of(matrix.astype(np.result_type(matrix.dtype, float)))
+    if not root.shape[0]:
+        return cp.Constant(np.zeros(node.shape))
+    return sign * cp.sum(cp.square(_magnitude(cp.Constant(root) @ (x if x.ndim == 1 else cp.vec(x, order="C")))))
+
+
+def _unscaled(node: Any) -> tuple[Any, Any]:
+    """A scalar constant, and what it multiplies."""
+    if type(node) is NegExpression:
+        factor, base = _unscaled(node.args[0])
+        return -factor, base
+    if type(node) is cp.multiply and (factors := factors_of(node))[0].size == 1:
+        return factors
+    return 1.0, node
+
+
+def as_hinges(node: Any) -> Any:
+    """A maximum of two as a sum with `pos`, which an objective takes with no new variable; None if it is not one."""
+    if name_of(node) != "maximum" or len(node.args) != 2:
+        return None
+    a, b = sorted(node.args, key=lambda arg: arg.is_constant())
+    if b.is_zero():
+        summands = sorted(a.args, key=lambda arg: arg.is_constant()) if type(a) is AddExpression else ()
+        if len(summands) == 2 and name_of(size := summands[0]) == "abs" and size.args[0].is_real():
+            z, shift = size.args[0], summands[1]
+            if z.is_affine() and shift.is_constant() and shift.is_nonpos():  # a dead zone
+                return cp.pos(z + shift) + cp.pos(shift - z)
+        return None
+    (first, base), (second, other) = _unscaled(a), _unscaled(b)
+    if base is other and base.is_affine():  # a pinball
+        return cp.minimum(first, second) * base + cp.abs(first - second) * cp.pos(base)
+    return b + cp.pos(a - b) if b.is_constant() or a.is_affine() and b.is_affine() else None
+
+
+_RULES: dict[str, Callable[[Any, Scope], Any]] = {
+    "abs": _abs,
+    "norm1": lambda node, _: _along(cp.sum, cp.abs(node.args[0]), node),
+    "norm_inf": lambda node, _: _along(cp.max, cp.abs(node.args[0]), node),
+    "min": lambda node, _: -_along(cp.max, -node.args[0], node),
+    "minimum": lambda node, _: -cp.maximum(*(-arg for arg in node.args)),
+    "Power": _power,
+    "quad_over_lin": _quad_over_lin,
+    "QuadForm": _quad_form,
+}
+
+
+def rewritten(node: Any, scope: Scope) -> Any:
+    """The node in its simplest spelling. One whose value would change stays as it is."""
+    if (rule := _RULES.get(name_of(node))) is None or node.is_constant():
+        return node
+    try:
+        if (simpler := rule(node, scope)) is node:
+            return node
+        scope.confirm(node, scope.probed(simpler))
+    except NoRule:
+        return node
+    return rewritten(simpler, scope)
