@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import LinearOperator
 
 from . import inputs
 from .arrays import EPS, Array, Matrix, MatrixLike, VectorLike, Weight, read_only
@@ -42,6 +43,13 @@ class Data:
     def _of_matrix(cls, A: Any, y: Any) -> "Data":
         """A and its labels, with no y as yet."""
         rows = columns = fingerprint = None
+        if isinstance(A, LinearOperator):
+            raise TypeError(
+                "A must have entries, and a LinearOperator has none. Give A @ np.eye(A.shape[1]) or a sparse matrix, "
+                "or write the operator with CVXPY's atoms (cp.convolve, cp.diff, …) and use ls.from_cvxpy(problem)"
+            )
+        _refuse_complex(A, "A")
+        _refuse_complex(y, "y")
         form = inputs.Form.of(A, name="A")
         if A is None:
             size = len(inputs.vector(y, "y", None, missing=True))
@@ -72,7 +80,8 @@ class Data:
         if len(shape := np.shape(inputs.kept(y, "y", missing=True))) == 2 and 1 not in shape:
             raise ValueError(
                 f"y must be a vector or one column, not of shape {shape}; "
-                "for several right-hand sides use model.sweep(y=Y), with one in each row of Y"
+                "for several right-hand sides use model.sweep(y=Y), with one in each row of Y. If they share "
+                "a term, write the problem in CVXPY with a matrix variable and use ls.from_cvxpy(problem)"
             )
         if rows is None and is_labelled(sample_weight):
             rows = row_labels(y)
@@ -164,6 +173,14 @@ class Data:
             change = np.abs(_fingerprint(self.A) - self.fingerprint)
             if not (change <= 1e-9 * (np.abs(self.fingerprint) + np.abs(self.A[0]))).all():
                 raise ValueError("A was changed after the model was built (a large A is not copied); build it again")
+
+
+def _refuse_complex(value: Any, name: str) -> None:
+    if getattr(getattr(value, "dtype", None), "kind", None) == "c":
+        raise TypeError(
+            f"{name} must hold real numbers, not complex numbers. Write the problem in CVXPY with "
+            "cp.Variable(n, complex=True) and use ls.from_cvxpy(problem)"
+        )
 
 
 def _form(vector: Any, name: str, rows: inputs.Labels) -> inputs.Form:

@@ -77,6 +77,10 @@ class Program:
         return dict(self._parameters.by_name)
 
     @property
+    def formulation(self) -> Formulation:
+        return self.workspace.formulation
+
+    @property
     def specs(self) -> Mapping[str, Any]:
         return self._parameters.specs
 
@@ -131,7 +135,8 @@ class Program:
         slopes = fit.duals[PERTURBATION] + np.zeros(self.layout.dual_size)
         duals = ConstraintDuals(self.layout, 0.0 - slopes, self._constraint_ids)
         objective = self._sign * (fit.objective + fit.duals["constant"]) + 0.0
-        return ProgramSolution(**vars(fit) | {"objective": objective, "duals": duals, "columns": self._columns})
+        changes: dict[str, Any] = {"objective": objective, "duals": duals, "columns": self._columns}
+        return ProgramSolution(**vars(fit) | changes)
 
     def sweep(
         self,
@@ -175,7 +180,8 @@ class Program:
         self._parameters.keyed(None, grids)
         listed = {name: None if g is None else self._parameters.points_of(name, g) for name, g in grids.items()}
         wanted = {name: each for name, each in listed.items() if each or grids[name] is None}
-        fixed = self.values(**{name: grid for name, grid in grids.items() if name not in wanted})
+        given = {name: grid for name, grid in grids.items() if name not in wanted}
+        fixed = self._parameters.values(given)
         if not wanted:
             free = [name for name in self.specs if name not in grids]
             unset, tunable = [k for k in free if fixed[k] is None], [k for k in free if k in self.tunable]
@@ -194,7 +200,7 @@ class Program:
         weakest = {name: 0.0 if roles[name] is Role.STRENGTH else 1e100 for name in wanted if name not in swept}
         for name, each in swept.items():
             weakest[name] = (min if roles[name] is Role.STRENGTH else max)(each) if name in self.tunable else each[0]
-        values = require_complete(self.values(**{k: v for k, v in fixed.items() if k in grids} | weakest))
+        values = require_complete(self._parameters.values(given | weakest))
         for name in wanted.keys() - swept.keys():
             with self.workspace.engine(values=values) as engine:
                 swept[name] = default_grid(engine, name, roles[name], [values], points, lambda: None).tolist()

@@ -67,7 +67,7 @@ class ProgramSolution(Solution):
             "this needs a Model's A and y; here use fit[expression] for a value and fit[constraint] for a dual"
         )
 
-    predict = conditions = _only_of_models
+    predict = conditions = _only_of_models  # type: ignore[assignment]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(getattr(self, item.name) for item in fields(self))

@@ -48,7 +48,7 @@ def test_duals_are_the_multipliers_in_the_users_units():
 
 
 def test_a_term_of_ones_own_says_how_it_was_checked():
-    fit = ls.Model(A, y, penalties=[lambda x: 1.5 * cp.sum_squares(x)]).solve()
+    fit = ls.Model(A, y, penalties=[lambda x: 1.5 * cp.quad_over_lin(x, cp.minimum(1, 9 + x[0]))]).solve()
     assert (fit.certificate, fit.polished) == ("solver's multipliers", False)
     np.testing.assert_allclose(fit.x, ls.ridge(A, y, 3.0).solve().x, atol=1e-6)
 
@@ -62,7 +62,7 @@ def test_a_term_of_ones_own_is_right_in_any_units(a, b):
 
 
 def test_a_crippled_solver_raises_with_its_best_point_and_leaks_nothing():
-    model = ls.Model(A, y, constraints=[lambda x: cp.norm(x) <= 1])
+    model = ls.Model(A, y, constraints=[lambda x: cp.norm(x, 3) <= 1])
     with pytest.raises(ls.InaccurateError) as raised:
         model.solve(solver="CLARABEL", solver_options={"max_iter": 2})
     assert raised.value.best.optimality > 1e-6
@@ -71,7 +71,7 @@ def test_a_crippled_solver_raises_with_its_best_point_and_leaks_nothing():
 
 
 def test_with_no_solver_named_the_other_one_is_tried_and_recorded():
-    fit = ls.Model(A, y, constraints=[lambda x: cp.norm(x) <= 1]).solve(solver_options={"max_iter": 1})
+    fit = ls.Model(A, y, constraints=[lambda x: cp.norm(x, 3) <= 1]).solve(solver_options={"max_iter": 1})
     assert fit.solver == "SCS" and fit.attempts[0].startswith("CLARABEL")
 
 

@@ -13,6 +13,7 @@ from ..arrays import VectorLike
 from ..display import plain_frame
 from ..errors import InfeasibleError, UnboundedError
 from ..model import Model
+from ..program import Program
 from ..progress import progress_bar
 from .contestants import Contestant, Solvers, contestants
 from .environment import hardware, versions
@@ -25,7 +26,7 @@ TIMES = ("compile_time", "solve_time", "total_time")
 
 
 def compare(
-    models: Model | Iterable[Model] | Mapping[Any, Model],
+    models: Model | Program | Iterable[Model | Program] | Mapping[Any, Model | Program],
     solvers: Solvers | None = None,
     *,
     tolerance: ArrayLike | None = None,
@@ -40,7 +41,8 @@ def compare(
 ) -> Comparison:
     """Time each solver from cold on the textbook problem of each model, and measure its raw answer.
 
-    `models` is a Model, or a dict or a list of them. `solvers` is a list, or a dict by label, of
+    `models` is a Model or a Program, or a dict or a list of them.
+    `solvers` is a list, or a dict by label, of
     names and (name, options) pairs; the name "lsvariants" enters our default route. Left out, it
     is every installed open-source solver.
 
@@ -78,7 +80,8 @@ def compare(
                     runs[each].append(run := run_once(job, each))
                     log.append({"problem": name, "contestant": each.label, "round": lap} | _facts(run))
                 bar.update()
-            about = {"m": job.model.data.m, "n": job.model.data.n, "points": len(references)}
+            data, pieces = job.model.formulation.data, job.model.formulation.pieces
+            about = {"m": data.m or sum(p.argument.rows for p in pieces), "n": data.n, "points": len(references)}
             rows += [
                 {"problem": name} | _row(each, runs[each], references, accuracies[each]) | about for each in entered
             ]
@@ -153,19 +156,19 @@ def _row(
     }
 
 
-def _named(models: Any) -> dict[Any, Model]:
+def _named(models: Any) -> dict[Any, Model | Program]:
     if not isinstance(models, Mapping):
         several = isinstance(models, Iterable) and not isinstance(models, str)
         models = {f"model {k}": model for k, model in enumerate(models)} if several else {"model": models}
     if not models:
         raise ValueError("models is empty")
     for model in models.values():
-        if not isinstance(model, Model):
+        if not isinstance(model, Model | Program):
             raise TypeError(f"models must be a Model, or a dict or a list of Models, but has {type(model).__name__}")
     return dict(models)
 
 
-def _jobs(models: Mapping[Any, Model], parameters: Mapping[str, Any], points: int | None) -> dict[Any, Job]:
+def _jobs(models: Mapping[Any, Model | Program], parameters: Mapping[str, Any], points: int | None) -> dict[Any, Job]:
     """Each parameter goes to the models that have it. `points` is None unless they are swept."""
     known = dict.fromkeys(name for model in models.values() for name in (*model.specs, "y"))
     if unknown := [name for name in parameters if name not in known]:
@@ -174,7 +177,7 @@ def _jobs(models: Mapping[Any, Model], parameters: Mapping[str, Any], points: in
     for name, model in models.items():
         own = {key: value for key, value in parameters.items() if key == "y" or key in model.specs}
         try:
-            model.data.require_unchanged()
+            model.formulation.data.require_unchanged()
             fixed, grids = (
                 (model.workspace.parameters.complete(own), {})
                 if points is None

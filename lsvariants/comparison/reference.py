@@ -29,14 +29,17 @@ NEGLIGIBLE = 1e-6  # a coefficient whose effect is below this share of the large
 
 def reference_solutions(job: Job, tolerance: float) -> list["ReferenceSolution"]:
     """One for each point of the job."""
-    points, formulation = job.points(), job.model.formulation
+    points, workspace = job.points(), job.model.workspace
     fits: Any = None
     if job.grids:
         with suppress(SolveError):  # then each point fails or succeeds alone
             fits = job.sweep(job.at(points[0]), tolerance=tolerance)
     fits = fits or [_certified(job, values, tolerance) for values in points]
-    norms = _column_norms(formulation.data)
-    return [ReferenceSolution(formulation, values, fit, norms) for values, fit in zip(points, fits, strict=True)]
+    norms = _column_norms(workspace.formulation.data)
+    return [
+        ReferenceSolution(workspace.suited(values), values, fit, norms)
+        for values, fit in zip(points, fits, strict=True)
+    ]
 
 
 def _certified(job: Job, values: Values, tolerance: float) -> Solution | SolveError:
@@ -49,6 +52,8 @@ def _certified(job: Job, values: Values, tolerance: float) -> Solution | SolveEr
 
 
 def _column_norms(data: Data) -> Array:
+    if not data.m:  # a whole CVXPY problem
+        return np.ones(data.n)
     if sparse.issparse(data.A):
         norms = sparse_norm(data.A, axis=0)
     else:
@@ -64,8 +69,9 @@ class ReferenceSolution:
         self.fit = fit if isinstance(fit, Solution) else None
         self.failure = fit if isinstance(fit, SolveError) else None
         self.uncertainty = inf if self.fit is None else self.fit.optimality
-        self.level = float(np.mean(values["y"])) * formulation.data.intercept
-        self.y_size = norm(values["y"] - self.level) or 1.0
+        y = values["y"] if formulation.data.m else np.ones(1)
+        self.level = float(np.mean(y)) * formulation.data.intercept
+        self.y_size = norm(y - self.level) or 1.0
         self.constraints = [piece for piece in formulation.pieces if piece.function.is_constraint]
         if self.fit is not None:
             terms = self._terms(self.fit.x, self.fit.intercept)

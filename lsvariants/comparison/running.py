@@ -1,7 +1,7 @@
 """One timed run of one contestant. Nothing in it is left from an earlier run."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import product
@@ -16,11 +16,13 @@ from ..arrays import Array
 from ..errors import InfeasibleError, UnboundedError
 from ..model import Model
 from ..modelling.textbook import TextbookProblem
+from ..program import Program
 from ..results import Path
 from ..solving.dialects import raise_if_interrupted
 from ..terms.pieces import Values
 from .compilation import ignores_dpp
 from .contestants import OURS, REUSE, Contestant
+from .problem_copy import ProblemCopy
 
 UNSUITABLE, TIME_LIMIT = "unsuitable", "time_limit"
 CONVERGED = (cp.OPTIMAL, cp.OPTIMAL_INACCURATE)
@@ -32,7 +34,7 @@ COMPILER_OPTIONS = ("ignore_dpp", "enforce_dpp", "canon_backend")  # keywords of
 class Job:
     """A model and the points at which to solve it: one, unless there are `grids`."""
 
-    model: Model
+    model: Model | Program
     fixed: Values
     grids: Mapping[str, Sequence[Any]]
     _ignores_dpp: dict[str, bool] = field(default_factory=dict)
@@ -40,13 +42,21 @@ class Job:
     def points(self) -> list[Values]:
         return [{**self.fixed, **dict(zip(self.grids, each, strict=True))} for each in product(*self.grids.values())]
 
-    def at(self, values: Values) -> Model:
+    def at(self, values: Values) -> Model | Program:
         """A copy of the model, with these values as its own and nothing cached."""
         return self.model.with_values(values)
 
-    def sweep(self, model: Model, **settings: Any) -> Path:
+    def sweep(self, model: Model | Program, **settings: Any) -> Path:
         """The path of a copy made by `at`."""
+        if isinstance(model, Program):  # its Parameters may have any names
+            return model.sweep({**self.grids}, progress=False, **settings)
         return model.sweep(progress=False, **{**self.grids, **settings})
+
+    def stated(self, values: Values, varying: Collection[str]) -> TextbookProblem | ProblemCopy:
+        """The problem as a user would give it to a solver, with Parameters for those `varying`."""
+        if isinstance(self.model, Program):
+            return ProblemCopy(self.model, values, varying)
+        return TextbookProblem(self.model.workspace.suited(values), values, varying)
 
     def compiler_options(self, contestant: Contestant) -> dict[str, Any]:
         """The entry's own, or else the fastest. They are found once for each solver, off the clock."""
@@ -57,7 +67,7 @@ class Job:
         if contestant.solver not in self._ignores_dpp:
             points = self.points()
             self._ignores_dpp[contestant.solver] = ignores_dpp(
-                lambda: TextbookProblem(self.model.formulation, points[0], self.grids).problem,
+                lambda: self.stated(points[0], self.grids).problem,
                 contestant.solver,
                 len(points),
             )
@@ -120,7 +130,7 @@ def _run_solver(run: Run, job: Job, contestant: Contestant) -> None:
         warm_start, verbose = options.pop("warm_start", contestant.mode == REUSE), options.pop("verbose", False)
         with run.timing("compile_time"):
             if textbook is None or contestant.mode != REUSE:
-                textbook = TextbookProblem(job.model.formulation, values, job.grids if contestant.mode == REUSE else ())
+                textbook = job.stated(values, job.grids if contestant.mode == REUSE else ())
             else:
                 for name in job.grids:
                     textbook.parameters[name].value = values[name]
@@ -143,13 +153,16 @@ def _run_solver(run: Run, job: Job, contestant: Contestant) -> None:
     return None
 
 
-def _record(run: Run, textbook: TextbookProblem, iteration_limit: float | None) -> None:
+def _record(run: Run, textbook: TextbookProblem | ProblemCopy, iteration_limit: float | None) -> None:
     status, stats = textbook.problem.status, textbook.problem.solver_stats
     if stats.num_iters is not None:
         run.iterations = (run.iterations or 0) + int(stats.num_iters)
     if isinstance(stats.extra_stats, dict):  # SCS's default differs by platform
         run.linear_solver = stats.extra_stats.get("info", {}).get("lin_sys_solver")
-    x, intercept = textbook.variables["x"].value, textbook.variables.get("intercept")
+    if isinstance(textbook, ProblemCopy):
+        x, intercept = textbook.unknowns(), None
+    else:
+        x, intercept = textbook.variables["x"].value, textbook.variables.get("intercept")
     if x is not None:
         run.answers.append((np.array(x), 0.0 if intercept is None else float(intercept.value)))
     # SCS calls whatever it has at its limit inaccurate.

@@ -59,7 +59,7 @@ def listed(terms: Any) -> list[Any]:
 
 
 def _is_function(term: Any) -> bool:
-    return callable(term) and not isinstance(term, type)
+    return callable(term) and (not isinstance(term, type) or issubclass(term, cp.Expression))  # as cp.abs is
 
 
 def _own_name(function: Any) -> str | None:

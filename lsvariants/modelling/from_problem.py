@@ -81,7 +81,7 @@ class _Limit(Bound):
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """`atoms` has, for the objective and each group of constraints, those that were recognised and those that were not."""
+    """`atoms` has, for each group of pieces, those that were recognised and those that were not."""
 
     formulation: Formulation
     roles: Mapping[str, Role]
@@ -177,7 +177,7 @@ def _with_fit_marked(groups: Mapping[str, list[Piece]]) -> dict[str, list[Piece]
 
 
 def _roles(formulation: Formulation, values: Values) -> dict[str, Role]:
-    """Of the scalar parameters: one that only multiplies terms is a strength, and one that only limits a term a bound."""
+    """A scalar parameter that only multiplies terms is a strength, and one that only limits a term is a bound."""
     roles = {name: Role.LEVEL for name, value in values.items() if isinstance(value, float)}
     for name in roles.keys() - formulation.frozen.keys():
         weighted = [piece for piece in formulation.pieces if name in names_in(piece.weight)]

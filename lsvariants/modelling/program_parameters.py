@@ -1,4 +1,4 @@
-"""The Parameters of a user's own cvxpy.Problem: their names, their present values, and the grids that a sweep is given."""
+"""The Parameters of a user's own cvxpy.Problem: their names, their values and their grids."""
 
 from collections.abc import Iterator, Mapping
 from itertools import islice
@@ -45,7 +45,7 @@ class ProgramParameters:
     def values(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
         """An array that has not changed stays the same object, so that nothing is worked out from it again."""
         for name, parameter in self.by_name.items():
-            value = self.pinned[name] if name in self.pinned else parameter.value
+            value = self.pinned.get(name, parameter.value)
             if not (parameter.shape and np.array_equal(value, self._last.get(name))):  # type: ignore[arg-type]
                 self._last[name] = plain(value)
         given = {name: self.checked(name, value) for name, value in overrides.items() if value is not None}

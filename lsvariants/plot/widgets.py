@@ -12,6 +12,7 @@ from ..arrays import Array, VectorLike
 from ..errors import SolveError
 from ..extras import require
 from ..model import Model
+from ..program import Program
 from ..results import Solution
 from . import style
 from .plane import geometry
@@ -26,11 +27,12 @@ STOPS = 41
 MARGIN = 0.05  # the share of the window that is kept between the solution and an edge
 
 
-def sliders(model: Model, draw: Draw | None = None, **grids: VectorLike | None) -> "VBox":
+def sliders(model: Model | Program, draw: Draw | None = None, **grids: VectorLike | None) -> "VBox":
     """An ipywidgets box with a slider for each parameter, above a figure that follows them.
 
     `draw(fit, ax)` makes the figure: by default the geometry of two variables, the signal when A is None,
     or else the coefficients. A keyword gives a slider's values, or with one number fixes that parameter.
+    A `Program` gets sliders for the Parameters that have a default grid or are given one.
     The box holds its `sliders` by name, and the current solution as `fit` (None where there is none).
     Where the solve or `draw` fails, the error takes the figure's place.
 
@@ -40,10 +42,11 @@ def sliders(model: Model, draw: Draw | None = None, **grids: VectorLike | None) 
     array([ 2.5, -0.5,  0. ])
     """
     widgets = require("ipywidgets", "notebooks")
-    style.of_kind(model, Model, "model", "ls.lasso(A, y)")
+    if not isinstance(model, Program):
+        style.of_kind(model, Model, "model", "ls.lasso(A, y)")
     if draw is not None and not callable(draw):
         raise TypeError(f"draw must be a function of (fit, ax), not {draw!r}")
-    fixed, stops = _stops(model, dict.fromkeys(model.specs) | grids)
+    fixed, stops = _stops(model, dict.fromkeys(model.tunable if isinstance(model, Program) else model.specs) | grids)
     draw = draw or _default_picture(model)
     picture, status = widgets.Image(format="png", layout={"max_width": "640px"}), widgets.HTML()
     controls = {name: _slider(widgets, name, values, fixed[name]) for name, values in stops.items()}
@@ -60,7 +63,8 @@ def sliders(model: Model, draw: Draw | None = None, **grids: VectorLike | None) 
         figure = require("matplotlib.figure", "plot").Figure(figsize=style.SIZE, layout="constrained")
         box.fit, png = None, BytesIO()
         try:
-            box.fit = fit = model.solve(**fixed | {name: stops[name][s.index] for name, s in controls.items()})
+            values = fixed | {name: stops[name][slider.index] for name, slider in controls.items()}
+            box.fit = fit = model.solve({**values}) if isinstance(model, Program) else model.solve(**values)
             draw(fit, figure.add_subplot())
             figure.savefig(png, format="png", dpi=100)
             status.value = f"objective {fit.objective:.6g}; {len(fit.support)} of {len(fit.x)} nonzero"
@@ -83,7 +87,7 @@ def sliders(model: Model, draw: Draw | None = None, **grids: VectorLike | None) 
     return box
 
 
-def _stops(model: Model, wanted: dict[str, Any]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+def _stops(model: Model | Program, wanted: dict[str, Any]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
     """The fixed values, and each slider's values. A default grid gains the model's own value."""
     # The grids are made one at a time, since their product is never solved and may be too large to allow.
     given = {name: grid for name, grid in wanted.items() if np.isscalar(grid) or name == "y" and np.ndim(grid) == 1}
@@ -114,7 +118,7 @@ def _widened(limits: Array, x: Array) -> Array:
     return np.column_stack([np.where(x - room < low, x - 2 * room, low), np.where(x + room > high, x + 2 * room, high)])
 
 
-def _default_picture(model: Model) -> Draw:
+def _default_picture(model: Any) -> Draw:
     """A picture whose axes hold still, or only grow, as the sliders move."""
     held: dict[str, Any] = {}
 
@@ -130,4 +134,6 @@ def _default_picture(model: Model) -> Draw:
     def curve(fit: Solution, ax: Any) -> None:
         signal(fit.x + fit.intercept - fit.residual, fit, ax=ax)
 
+    if isinstance(model, Program):
+        return stems
     return plane if model.data.n == 2 else curve if model.data.denoising else stems

@@ -32,7 +32,7 @@ def flat(value: Any) -> Array:
 
 
 def picking(columns: Array, width: int, values: Any = 1.0) -> Matrix:
-    """Row i takes values[i] times the entry columns[i], or nothing where that is negative. A float is a multiple of I."""
+    """Row i takes values[i] times the entry columns[i], or nothing where that is negative."""
     if len(columns) == width and isinstance(values, float) and (columns == np.arange(width)).all():
         return values
     kept = columns >= 0

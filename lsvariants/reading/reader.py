@@ -127,6 +127,9 @@ class Reader:
         if isinstance(node, cp.Variable):
             leaf = self.scope.leaves[node.id]
             return leaf.unknowns.mapped(leaf.expansion)
+        if not is_affine_atom(node) and node.size > 1:
+            node = rewritten(node, self.scope)
+            return self._form(node) if is_affine_atom(node) or node.is_constant() else self._bound_on(node)
         if not is_affine_atom(node) or type(node) is Sum and node.size == 1 and not node.is_affine():
             return self._bound_on(node) if node.is_convex() else -self._bound_on(-node)
         if type(node) in COMPLEX_PARTS:
@@ -143,14 +146,16 @@ class Reader:
         return Form.of(name, 1.0, at_probes.shape[1])
 
     def _bound_on(self, node: Any) -> Form:
+        if not node.is_convex():
+            raise NoRule
         t = self._new(self.scope.probed(node))
-        self._own.append((*t.parts, node))
+        self._own.append((next(iter(t.parts)), node))
         self._below(node, t)
         return t
 
     def _entries(self, node: Any) -> Entries:
         """The rule for each atom that is not a rewriting of others."""
-        name, inner = name_of(node), node.args[0] if node.args else None
+        name, inner = name_of(node), node.args[0]
         if name == "abs":
             found = (
                 Entries(GroupNorm(), self._real(inner), 2)
@@ -285,6 +290,8 @@ class Reader:
         for draft in (draft for draft in drafts if type(draft.function) is Linear):
             level = level - draft.z.mapped(draft.weights.frozen(self.scope)[None])
         curved = merged([draft for draft in drafts if type(draft.function) is not Linear])
+        if curved and not any(draft.function.is_exact for draft in curved) and not varies(level.constant):
+            raise NoRule  # nothing would be exact, and whole it can be balanced against its level
         if len(curved) == 1 and "intercept" not in level.parts:
             self._at_most(curved[0], level)
             return

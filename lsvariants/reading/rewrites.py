@@ -38,6 +38,11 @@ def _abs(node: Any, scope: Scope) -> Any:
     return node if inner.is_affine() else inner if inner.is_nonneg() else -inner
 
 
+def _negation(node: Any, scope: Scope) -> Any:
+    inner = rewritten(node.args[0], scope)
+    return inner.args[0] if type(inner) is NegExpression else node if inner is node.args[0] else -inner
+
+
 def _power(node: Any, scope: Scope) -> Any:
     inner, p = node.args[0], scope.frozen_value(node.p)
     if p == 2 and is_two_norm(inner):
@@ -96,6 +101,7 @@ def as_hinges(node: Any) -> Any:
 
 
 _RULES: dict[str, Callable[[Any, Scope], Any]] = {
+    "NegExpression": _negation,
     "abs": _abs,
     "norm1": lambda node, _: _along(cp.sum, cp.abs(node.args[0]), node),
     "norm_inf": lambda node, _: _along(cp.max, cp.abs(node.args[0]), node),

@@ -82,7 +82,7 @@ def domain_of(variable: cp.Variable) -> list[cp.Constraint]:
 def value_at(node: Any, leaves: Mapping[int, Any], known: dict[int, Any] | None = None) -> Any:
     """CVXPY's own value of a tree, with these values of its variables and parameters by `id`."""
     if isinstance(node, cp.Variable | cp.Parameter):
-        return leaves[node.id] if node.id in leaves else node.value
+        return leaves.get(node.id, node.value)
     if not node.args:
         return node.value
     known = {} if known is None else known
