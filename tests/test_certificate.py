@@ -6,8 +6,8 @@ import pytest
 from catalogue import TERM_NAMES, data, model_with, terms
 
 import lsvariants as ls
-from lsvariants.solving import attempts
-from lsvariants.solving.active_set import continuation, crossover
+from lsvariants.solving import attempts, continuation
+from lsvariants.solving.active_set import crossover
 
 A, y = data()
 TERMS = terms(A)
@@ -80,7 +80,7 @@ def test_a_failed_polish_leaves_the_solvers_certified_point(monkeypatch):
     for module in (attempts, crossover, continuation):
         monkeypatch.setattr(module, "polish", lambda *arguments, **keywords: None)
     fit = ls.lasso(A, y, 3.0).sweep(gamma=[3.0])[0]
-    assert not fit.polished and fit.solver == "CLARABEL"
+    assert fit.support.tolist() == expected.support.tolist() and fit.solver == "CLARABEL"
     assert 0 <= fit.objective / expected.objective - 1 <= fit.optimality <= 1e-6
 
 

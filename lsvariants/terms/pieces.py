@@ -90,13 +90,16 @@ class Affine:
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """weight · function(argument, *epigraph_rows), each of those being one more row."""
+    """weight · function(argument, *epigraph_rows), each of those being one more row.
+
+    A term with variables of its own states `least`, which maps the other variables and the parameters' values to
+    the best values of its own. `objective` and `conditions` need that; without it they call a solver.
+    """
 
     function: Function
     argument: Affine
     weight: Any = 1.0
     epigraph_rows: tuple[Affine, ...] = ()
-    # For a constraint that holds variables of a term's own from below: their least values, given the others.
     least: Callable[[Mapping[str, Array], Values], Mapping[str, Array]] | None = None
     # From its multiplier to the optimum's slope in some numbers that stay zero, which is a dual.
     perturbation: Matrix | None = None
