@@ -28,7 +28,7 @@ def violation(model, fit):
 def test_the_catalogue_misses_no_term():
     public = {cls for cls in map(ls.__dict__.get, ls.__all__) if inspect.isclass(cls) and issubclass(cls, Term)}
     concrete = {cls for cls in public if cls.__name__ not in ("Penalty", "AffinePenalty", "Constraint", "Loss", "Term")}
-    assert concrete <= {type(term) for term in TERMS.values()}
+    assert concrete - {ls.CustomLoss} <= {type(term) for term in TERMS.values()}  # that has tests of its own
 
 
 @every_term
