@@ -38,12 +38,19 @@ class Padded(Function):
         return self.inner.value(self._grown(z), weight)
 
     def _inner_multiplier(self, u: Array, weight: Weight) -> Array:
-        """The v ≥ |u_w| with padᵀv = u_t at which the inner conjugate is least: max(|u_w|, level·weight·pad)."""
+        """The v ≥ |u_w| with padᵀv = u_t at which the inner conjugate is least: max(|u_w|, level·weight·pad).
+
+        A row that would pass the steepest slope of the inner function stays there, and the others fill further.
+        """
         floor, pad = np.abs(u[BODY]), self.pad
         profile = pad * weight if np.ndim(weight) else pad
-        order = np.argsort(np.where(profile > 0, floor / (profile + TINY), np.inf))
-        filled = np.cumsum((pad * floor)[order]) + (u[-1] - pad @ floor)
-        return np.maximum(floor, np.min(filled / (np.cumsum((pad * profile)[order]) + TINY)) * profile)
+        v = _filled(floor, profile, pad, u[-1])
+        if self.linear_beyond < np.inf:
+            steepest = weight * self.linear_beyond
+            while (is_over := (v > steepest) & (profile > 0)).any():
+                floor, profile = np.where(is_over, np.maximum(floor, steepest), floor), profile * ~is_over
+                v = _filled(floor, profile, pad, u[-1])
+        return v
 
     def nearest_multiplier(self, u: Array, weight: Weight) -> Array:
         v = self.inner.nearest_multiplier(self._inner_multiplier(u, weight), weight)
@@ -88,6 +95,13 @@ class Padded(Function):
         return Absolute().activity(z, weight, small)
 
 
+def _filled(floor: Array, profile: Array, pad: Array, total: float) -> Array:
+    """max(floor, level·profile), at the level for which its product with pad is the total."""
+    order = np.argsort(np.where(profile > 0, floor / (profile + TINY), np.inf))
+    filled = np.cumsum((pad * floor)[order]) + (total - pad @ floor)
+    return np.maximum(floor, np.min(filled / (np.cumsum((pad * profile)[order]) + TINY)) * profile)
+
+
 class _Kinks(SignedFace):
     """Each w_i keeps its sign or is active, at zero, as for a 1-norm whose weights are the inner slopes."""
 
@@ -100,6 +114,9 @@ class _Kinks(SignedFace):
         self.u = np.append(np.where(signs == 0, np.clip(u, -slopes, slopes), signs * slopes), pad @ slopes)
         if inner.curvature is not None:
             self.curvature = replace(inner.curvature, fold=(signs, pad))
+
+    def room(self) -> Weight:
+        return np.append(self.slopes - np.abs(self.u[BODY]), 0.0)
 
     def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: float = 0.0) -> Face:
         u = self.u[BODY] + du[BODY]

@@ -9,31 +9,29 @@ import numpy as np
 
 from ..arrays import TINY, Array, Weight, largest
 from ..notation import Formula, Page, fill
-from ..notation.formula import PRODUCT
 from .absolute import Absolute
-from .base import Activity, Crossings, Face, Function, weighted_sum
+from .base import Activity, Crossings, Face, Function
 from .contact import Contact
-
-_DEFINITION = r"\rho_{#1}(r) = \max(#1 \, r, (#1 - 1) \, r)"
+from .uneven import Uneven, written_shares
 
 
 @dataclass(frozen=True, eq=False)
-class Pinball(Function):
+class Pinball(Uneven):
     """Σ max((1 − τ)z_i, −τz_i) for τ = `level` in [0, 1]: the quantile loss of −z. At level 0 it is Σ max(z_i, 0)."""
 
     level: Any
     linear_beyond = 0.0
-    separable = kinked_at_zero = is_polyhedral = True
+    kinked_at_zero = is_polyhedral = True
 
     def _tilt(self, weight: Weight) -> Weight:
         return (0.5 - self.level) * weight
 
-    def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:
+    def row_expressions(self, z: Any) -> Any:
         is_hinge = isinstance(self.level, float) and not self.level
-        return weighted_sum(weight, cp.pos(z) if is_hinge else cp.pos(z) - self.level * z)
+        return cp.pos(z) if is_hinge else cp.pos(z) - self.level * z
 
-    def value(self, z: Array, weight: Weight) -> float:
-        return float(np.add.reduce(weight * np.maximum((1 - self.level) * z, -self.level * z)))
+    def row_values(self, z: Array) -> Array:
+        return np.maximum((1 - self.level) * z, -self.level * z)
 
     def conjugate_box(self, weight: Weight) -> tuple[Weight, Weight, Weight]:
         return -self.level * weight, (1 - self.level) * weight, 0.0
@@ -50,6 +48,10 @@ class Pinball(Function):
     def settings(self, convert: Callable[[Any], Any]) -> Function:
         return Pinball(convert(self.level))
 
+    def carried(self, old: Any, u: Array, weight: Weight) -> Array:
+        """The multiplier on the same face as u was under the `old` level. Both of its limits move with the level."""
+        return u + (old.level - self.level) * weight
+
     def locate(self, z: Array, u: Array, weight: Weight, rho: float) -> Face:
         tilt = self._tilt(weight)
         return _Tilted(Absolute().locate(z, u - tilt, weight / 2, rho), tilt)
@@ -60,12 +62,9 @@ class Pinball(Function):
     def activity(self, z: Array, weight: Weight, small: Array) -> Activity | None:
         return Absolute().activity(z, weight, small)
 
-    def written(self, z: Formula, weights: Formula, page: Page) -> Formula:
-        level = page.quantity(self.level, "level")
-        page.remark(fill("", _DEFINITION, level).latex)
-        rows = "cp.pos(#1) - #2 * !1"
-        code, share = (f"#3 @ ({rows})", r"{#3}_i \, ") if weights.is_vector else (f"cp.sum({rows})", "")
-        return fill(code, rf"\sum_i {share}\rho_{{#2}}(-{{!1}}_i)", z, level, weights, binding=PRODUCT)
+    def written_sides(self, up: Formula, down: Formula, page: Page) -> Formula:
+        latex = r"\max(#3 \, {!1}_i, #4 \, {!2}_i)"
+        return fill("cp.maximum(#3 * !1, #4 * !2)", latex, up, down, *written_shares(self.level, page))
 
 
 class _Tilted(Face):
@@ -80,6 +79,9 @@ class _Tilted(Face):
 
     def dropping(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
         return self.inner.dropping(du - growth * self.tilt, slack, growth)
+
+    def room(self) -> Weight:
+        return self.inner.room()
 
     def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: float = 0.0) -> Face:
         return _Tilted(
