@@ -37,7 +37,7 @@ _VARIANTS = {
 }
 _TERMS = ("loss", "penalties", "constraints", "uncertainty")
 # The variants' arguments that are parameters, for which a list is a grid and not a value for each column.
-_SWEPT = {"gamma", "gamma_l1", "gamma_tv", "l1_ratio", "radius", "delta", "bound", "total"}
+_SWEPT = {"gamma", "gamma_l1", "gamma_tv", "l1_ratio", "radius", "delta", "level", "bound", "total"}
 
 
 class Regressor(RegressorMixin, BaseEstimator):

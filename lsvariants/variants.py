@@ -4,14 +4,17 @@ Each also takes `penalties=`, `constraints=`, `sample_weight=`, `intercept=` and
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import wraps
 from inspect import signature
 from typing import Any, Literal, ParamSpec, Unpack
 
 import numpy as np
+from scipy import sparse
 
 from . import inputs, terms
-from .arrays import MatrixLike, VectorLike
+from .arrays import Array, MatrixLike, VectorLike
+from .labels import as_pandas, is_dict
 from .model import Model
 from .modelling.composition import Options, listed
 from .terms.groups import Groups
@@ -19,8 +22,9 @@ from .terms.variation import Edges
 
 __all__ = [
     "least_squares", "nonnegative", "box", "simplex", "cone", "norm_ball", "ridge", "lasso", "linf", "elastic_net",
-    "group_lasso", "fused_lasso", "total_variation", "chebyshev", "least_absolute", "huber", "basis_pursuit",
-    "robust_frobenius", "robust_columnwise", "robust_chebyshev", "robust_entrywise", "robust_stochastic",
+    "group_lasso", "fused_lasso", "total_variation", "chebyshev", "least_absolute", "huber", "quantile",
+    "basis_pursuit", "robust_frobenius", "robust_columnwise", "robust_chebyshev", "robust_entrywise",
+    "robust_stochastic",
 ]  # fmt: skip
 
 Arguments = ParamSpec("Arguments")
@@ -239,20 +243,51 @@ def fused_lasso(
 @_variant
 def total_variation(
     A: MatrixLike | None,
-    y: VectorLike,
+    y: VectorLike | MatrixLike,
     gamma: float | None = None,
     order: int = 1,
     *,
     shape: Sequence[int] | None = None,
     edges: Edges | None = None,
+    positions: VectorLike | None = None,
+    isotropic: bool = False,
     **more: Unpack[Options],
 ) -> Model:
     """Minimise ½‖w‖² + γ‖Dᵏx‖₁, with Dᵏ the k-th difference along x, an image's `shape` or a graph's `edges`.
 
+    `positions`, rising numbers or dates, place uneven samples. `isotropic` takes the 2-norm of each pixel's
+    differences. With `A=None`, a 2-D y is an image, as may `sample_weight` be, and x is its fit row by row.
+
     >>> ls.total_variation(None, [0, 1, 5, 6], gamma=2).solve().x.round(6)
     array([1.5, 1.5, 4.5, 4.5])
     """
-    return _with(A, y, more, penalties=terms.TotalVariation(gamma, order, shape=shape, edges=edges))
+    image = inputs.numbers(as_pandas(y, "y"), "y", missing=True) if A is None and not is_dict(y) else np.zeros(0)
+    is_image = image.ndim == 2 and 1 not in image.shape
+    if is_image and shape is not None and tuple(np.ravel(shape)) != image.shape:
+        raise ValueError(f"shape is {shape}, but y is an image of shape {image.shape}")
+    if is_image and (edges is not None or positions is not None):
+        raise ValueError(f"y is an image of shape {image.shape}, so it takes neither edges nor positions")
+    layout: dict[str, Any] = {"shape": image.shape if is_image else shape, "edges": edges, "positions": positions}
+    penalty = terms.TotalVariation(gamma, order, isotropic=isotropic, **layout)
+    return _of_image(y, image.shape, more, penalty) if is_image else _with(A, y, more, penalties=penalty)
+
+
+def _of_image(y: Any, shape: tuple[int, ...], options: Mapping[str, Any], penalty: Any) -> Model:
+    """The model of the pixels row by row. Its script still expects the images as they were given."""
+    images, weights = {"y": y}, options.get("sample_weight", ())
+    if np.ndim(weights) == 2:
+        if np.shape(weights) != shape:
+            raise ValueError(f"sample_weight has shape {np.shape(weights)}, but y is an image of shape {shape}")
+        images["sample_weight"] = weights
+    flat = {name: _pixels(image, name) for name, image in images.items()}
+    model = _with(None, flat.pop("y"), {**options, **flat}, penalties=penalty)
+    forms = {name: inputs.Form("sparse" if sparse.issparse(image) else "other", 2) for name, image in images.items()}
+    return model.replace(data=replace(model.data, forms={**model.data.forms, **forms}))
+
+
+def _pixels(image: Any, name: str) -> Array:
+    pixels = inputs.numbers(as_pandas(image, name), name, missing=name == "y")
+    return np.ravel(pixels.toarray() if sparse.issparse(pixels) else pixels)
 
 
 @_variant
@@ -283,6 +318,16 @@ def huber(A: MatrixLike | None, y: VectorLike, delta: float | None = None, **mor
     array([2.5])
     """
     return _with(A, y, more, loss=terms.Huber(delta))
+
+
+@_variant
+def quantile(A: MatrixLike | None, y: VectorLike, level: float | None = 0.5, **more: Unpack[Options]) -> Model:
+    """Minimise Σ max(τr_i, (τ − 1)r_i) for r = −w, which fits the quantile of y at τ = `level`.
+
+    >>> ls.quantile(np.ones((5, 1)), [1, 2, 3, 4, 90]).sweep(level=[0.3, 0.5, 0.9]).x.ravel()
+    array([ 2.,  3., 90.])
+    """
+    return _with(A, y, more, loss=terms.Quantile(level))
 
 
 @_variant
@@ -329,9 +374,11 @@ def robust_columnwise(
 
 @_variant
 def robust_chebyshev(
-    A: MatrixLike | None, y: VectorLike, radius: VectorLike | None = None, **more: Unpack[Options]
+    A: MatrixLike | None, y: VectorLike, radius: VectorLike | MatrixLike | None = None, **more: Unpack[Options]
 ) -> Model:
     """Minimise the worst ∞-norm over |U_ij| ≤ radius_j, which is ‖w‖∞ + radiusᵀ|x|.
+
+    `radius` may also hold a number for each entry of A; see `Entrywise`.
 
     >>> ls.robust_chebyshev([[1, 1]], [2], radius=[0.5, 0.25]).solve().x.round(6)
     array([0., 2.])
@@ -341,9 +388,11 @@ def robust_chebyshev(
 
 @_variant
 def robust_entrywise(
-    A: MatrixLike | None, y: VectorLike, radius: VectorLike | None = None, **more: Unpack[Options]
+    A: MatrixLike | None, y: VectorLike, radius: VectorLike | MatrixLike | None = None, **more: Unpack[Options]
 ) -> Model:
     """Minimise the worst 2-norm over |U_ij| ≤ radius_j, which is ‖ |w| + radiusᵀ|x| ‖₂.
+
+    `radius` may also hold a number for each entry of A, such as 0.05·|A|; see `Entrywise`.
 
     >>> ls.robust_entrywise([[1, 1]], [2], radius=[0.5, 0.25]).solve().x.round(6)
     array([0., 2.])

@@ -6,7 +6,7 @@ import numpy as np
 import lsvariants as ls
 from lsvariants.terms.constraints import Constraint
 from lsvariants.terms.losses import Loss
-from lsvariants.terms.uncertainty import Uncertainty
+from lsvariants.terms.uncertainty import Listed, Uncertainty
 
 
 def data(m=30, n=8, seed=0):
@@ -26,6 +26,9 @@ def terms(A, seed=1):
         "1-norm loss": ls.L1Loss(),
         "max loss": ls.LinfLoss(),
         "huber": ls.Huber(0.3),
+        "quantile": ls.Quantile(0.3),
+        "expectile": ls.Expectile(0.7),
+        "deadzone": ls.Deadzone(0.2),
         "ridge": ls.Ridge(2.0),
         "tikhonov": ls.Ridge(2.0, matrix=B, center=ramp),
         "weighted ridge": ls.Ridge(2.0, weights=weights),
@@ -42,6 +45,8 @@ def terms(A, seed=1):
         "total variation": ls.TotalVariation(3.0),
         "trend": ls.TotalVariation(3.0, order=2),
         "image": ls.TotalVariation(3.0, shape=(2, n // 2)),
+        "isotropic image": ls.TotalVariation(3.0, shape=(2, n // 2), isotropic=True),
+        "uneven trend": ls.TotalVariation(3.0, order=2, positions=np.arange(n) ** 1.5),
         "graph": ls.TotalVariation(3.0, edges=[(0, 1), (1, 2), (2, 0), (3, n - 1)]),
         "quadratic": ls.Quadratic(2.0, B.T @ B),
         "own penalty": ls.CustomPenalty(2.0, lambda x: cp.norm(cp.pos(x - 0.5), 3)),
@@ -67,6 +72,10 @@ def terms(A, seed=1):
         "spectral": ls.SpectralBall(0.8),
         "columnwise": ls.Columnwise(weights / 2),
         "entrywise": ls.Entrywise(0.1),
+        "each entry": ls.Entrywise(0.1 * np.abs(A)),
+        "rowwise": ls.Rowwise(0.1),
+        "each row": ls.Rowwise(np.linspace(0, 0.2, m)),
+        "structured": ls.Structured([B - A for B in nearby], 0.8),
         "scenarios": ls.Scenarios(nearby),
         "stochastic": ls.Stochastic(B.T @ B),
         "gaussian": ls.GaussianNoise(0.3),
@@ -86,6 +95,13 @@ def model_with(A, y, *chosen, **keywords):
     if any(isinstance(term, ls.FitBound) for term in chosen) and not parts["penalties"]:
         parts["penalties"] = [ls.Unscaled(ls.L1())]
     return ls.Model(A, y, **parts, **keywords)
+
+
+def on_rows(term, rows):
+    """The term as a user would state it for these rows of the data."""
+    if isinstance(term, Listed):
+        return type(term)([matrix[rows] for matrix in term.matrices], *(spec.value for spec in term.specs().values()))
+    return type(term)(term.radii[rows]) if getattr(term, "radii", None) is not None else term
 
 
 TERM_NAMES = list(terms(data()[0]))

@@ -3,6 +3,7 @@
 import inspect
 import pickle
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from catalogue import TERM_NAMES, data, model_with, terms
@@ -13,15 +14,22 @@ from lsvariants.terms.base import Term
 
 A, y = data()
 TERMS = terms(A)
-OWN = {"own penalty", "own convex constraint"}  # solved and checked, but not polished
+OWN = {"own penalty", "own convex constraint", "structured"}  # solved and checked, but not polished
 every_term = pytest.mark.parametrize("name", TERM_NAMES)
 
 
 def violation(model, fit):
     """The largest violation of the textbook problem's constraints, as CVXPY evaluates it."""
     variables = model.formulation.completed(fit.x, fit.intercept, model.values())
-    for variable in model.problem.variables():
-        variable.value = np.reshape(variables[variable.name()], variable.shape)
+    named = {variable.name(): variable for variable in model.problem.variables()}
+    for name in model.formulation.widths:
+        named.pop(name).value = np.reshape(variables[name], named[name].shape)
+    for link in model.problem.constraints:  # a variable that keeps a setting apart from y
+        if link.args[0] is named.get("residual"):
+            named.pop("residual").value = link.args[1].value
+    if named:  # a multiplier inside a semidefinite cone
+        held = [variable == variable.value for variable in model.problem.variables() if variable.name() not in named]
+        cp.Problem(model.problem.objective, held).solve(solver="CLARABEL")
     return max([0.0, *(np.max(constraint.violation()) for constraint in model.problem.constraints)])
 
 
@@ -38,7 +46,8 @@ def test_the_textbook_problem_is_dpp_and_has_our_value_and_optimum(name, extras)
     assert model.problem.is_dpp()
     fit = model.solve()
     assert violation(model, fit) <= 1e-7
-    assert model.problem.objective.value == pytest.approx(model.objective(fit.x, fit.intercept), rel=1e-12)
+    exactly = 1e-7 if name == "structured" else 1e-12  # a solver found its multiplier
+    assert model.problem.objective.value == pytest.approx(model.objective(fit.x, fit.intercept), rel=exactly)
     assert model.problem.objective.value == pytest.approx(fit.objective, rel=1e-7)
     assert model.problem.solve(solver="CLARABEL") == pytest.approx(fit.objective, rel=1e-6)
     assert fit.polished == (name not in OWN)
@@ -63,7 +72,10 @@ def test_both_solvers_agree(name, polish):
 def test_a_sweep_equals_fresh_solves(name, factors):
     model = model_with(A, y, TERMS[name])
     for parameter, value in model.values().items():
-        grid = [np.minimum(value * factor, 1 if "ratio" in parameter else np.inf) for factor in factors]
+        grid = [
+            np.minimum(value * factor, {"l1_ratio": 1, "level": 0.99, "width": 0.3}.get(parameter, np.inf))
+            for factor in factors
+        ]
         if parameter == "y":
             grid = [y + 0.05 * np.sin(factor * np.arange(len(y))) for factor in factors]
         for point, swept in zip(grid, model.sweep(**{parameter: grid}), strict=True):

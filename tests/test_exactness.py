@@ -10,7 +10,7 @@ import lsvariants as ls
 pytestmark = pytest.mark.parametrize("solver", ["CLARABEL", "SCS"])
 A, y = data()
 UNITS = np.array([1e-3, 7.0, 1e4, 0.3, 1.0, 55.0, 1e-2, 3.0])
-EXACT_TERMS = [name for name in TERM_NAMES if name not in ("own penalty", "own convex constraint")]
+EXACT_TERMS = [name for name in TERM_NAMES if name not in ("own penalty", "own convex constraint", "structured")]
 
 
 def kinks_are_exact(values, scale):

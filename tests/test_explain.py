@@ -20,7 +20,7 @@ TERMS = catalogue.terms(A)
 RAMP, WEIGHTS = np.linspace(0.2, 1, 6), np.resize([1.0, 3.0, 0.0, 2.0], 16)
 EXTRAS = {"plain": {}, "weighted": {"sample_weight": WEIGHTS}, "intercept": {"intercept": True}}
 EXTRAS["both"] = EXTRAS["weighted"] | EXTRAS["intercept"]
-LOSSES = ["squared", "2-norm loss", "1-norm loss", "max loss", "huber"]
+LOSSES = ["squared", "2-norm loss", "1-norm loss", "max loss", "huber", "quantile", "expectile", "deadzone"]
 SETS = catalogue.TERM_NAMES[catalogue.TERM_NAMES.index("frobenius") :]
 VARIANTS = {
     "least_squares": {},
@@ -39,6 +39,7 @@ VARIANTS = {
     "chebyshev": {},
     "least_absolute": {},
     "huber": {"delta": 0.2},
+    "quantile": {"level": 0.3},
     "basis_pursuit": {"bound": 4.0, "penalty_weights": RAMP},
     "robust_frobenius": {"radius": 0.5},
     "robust_columnwise": {"radius": RAMP},
@@ -53,6 +54,8 @@ def arrays_of(*terms):
     found = {}
     for term in terms:
         found |= {k: v for k, v in vars(term).items() if isinstance(v, np.ndarray) or k == "matrices"}
+    if "radii" in found:
+        found["radius"] = found["radii"]
     return found
 
 
@@ -75,7 +78,7 @@ def assert_explains_itself(model, **names):
 def test_the_script_of_every_term_reaches_the_optimum(name, extra):
     model = catalogue.model_with(A, y, TERMS[name], **EXTRAS[extra])
     assert_explains_itself(model, **arrays_of(TERMS[name]), sample_weight=WEIGHTS)
-    assert extra != "plain" or model.summary().split()[1] in ("LP", "QP", "SOCP")
+    assert extra != "plain" or model.summary().split()[1] in ("LP", "QP", "SOCP", "SDP")
 
 
 @pytest.mark.parametrize("extra", EXTRAS)

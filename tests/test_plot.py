@@ -310,7 +310,11 @@ def test_the_drawn_path_is_the_ridge_path():
 def two_variable_terms():
     # Three examples need a third column.
     examples = catalogue.terms(A2)
-    return {name: term for name, term in examples.items() if name not in ("overlapping groups", "graph", "trend")} | {
+    return {
+        name: term
+        for name, term in examples.items()
+        if name not in ("overlapping groups", "graph", "trend", "uneven trend")
+    } | {
         "own affine constraint": ls.CustomConstraint(lambda x: [x[0] <= x[1], cp.sum(x) == 1]),
         "inequality": ls.Inequality([[1, 1]], 1),
         "second-order cone": ls.SecondOrderCone([[1, 0]], c=[0, 0.5]),

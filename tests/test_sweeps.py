@@ -101,16 +101,23 @@ def test_the_order_of_the_grid_changes_nothing_even_where_x_is_not_unique():
     np.testing.assert_array_equal(ls.lasso(B, y).sweep(gamma=grid[order]).x, ls.lasso(B, y).sweep(gamma=grid).x[order])
 
 
-@pytest.mark.parametrize("name", [name for name in TERM_NAMES if TERMS[name].specs() and name != "own penalty"])
+@pytest.mark.parametrize(
+    "name", [name for name in TERM_NAMES if TERMS[name].specs() and name not in ("own penalty", "structured")]
+)
 @pytest.mark.parametrize("shape", [(30, 140), (400, 8)], ids=["wide", "tall"])
 def test_reductions_and_continuation_agree_with_the_plain_solver(name, shape):
     B, z = data(*shape)
     model = model_with(B, z, terms(B)[name])
     key, value = next(iter(model.values().items()))
-    grid = [value * factor for factor in (2.0, 2.4, 2.2)]
+    grid = [value + factor / 50 if key == "level" else value * factor for factor in (2.0, 2.4, 2.2)]
     carried, reduced = model.sweep(**{key: grid}), model.sweep(solver="CLARABEL", **{key: grid})
     plain = model.sweep(solver="CLARABEL", reduce=False, polish=False, **{key: grid})
-    assert "continuation" in carried.solver and set(reduced.solver) == {"CLARABEL"}
+    is_dear = name in (
+        "quantile",
+        "deadzone",
+        "each entry",
+    )  # these steps can take more pivots than a conic solve costs
+    assert ("continuation" in carried.solver or is_dear) and set(reduced.solver) == {"CLARABEL"}
     assert max(carried.optimality.max(), reduced.optimality.max()) <= 1e-9
     for path in (carried, reduced):
         np.testing.assert_allclose(path.objective, plain.objective, rtol=1e-6, atol=1e-7)

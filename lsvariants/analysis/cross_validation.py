@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from inspect import signature
 from math import prod
 from typing import Any, Protocol, TypeAlias
@@ -15,14 +16,16 @@ from ..errors import SolveError
 from ..model import Model
 from ..modelling.parameters import Grid
 from ..progress import progress_bar
+from ..quantities import evaluate
 from ..results import Solution
 from ..solving.engine import Settings
 from ..solving.paths.parallel import checked_jobs, in_parallel, solved_points
 from .folds import on_rows
 from .leave_one_out import Leverages, Singles, folds_of
+from .scoring import mean_loss
 from .search import Grids, Search
 from .selection import Selection, described
-from .strengths import point_at, simplicity
+from .strengths import point_at, require_model, simplicity
 
 ErrorFunction: TypeAlias = Callable[..., float]
 ERRORS: dict[str, Callable[[Array], Array]] = {"squared": np.square, "absolute": np.abs}
@@ -104,8 +107,9 @@ def cross_validate(
     """The mean over the folds of the held-out error, for grids of up to two parameters as `sweep` takes them.
 
     `folds` is a number of folds shuffled by `seed`, a scikit-learn splitter (which gets `groups`),
-    or a list of (train, test) row positions. `error` is the mean "squared" (the default) or "absolute"
-    residual, or a function of (y, prediction). With sample weights, each fold counts by its weight
+    or a list of (train, test) row positions. `error` is the mean "squared" or "absolute" residual, or a
+    function of (y, prediction). The default is "squared", but a quantile's or an expectile's own mean loss.
+    With sample weights, each fold counts by its weight
     and a function gets `sample_weight=`. Strengths are rescaled to each fold's share of the rows, so
     the chosen values hold for the full data. A point at which a fold is infeasible has error inf.
     A grid that is not given is searched until the best value is inside it or the path has ended.
@@ -116,7 +120,8 @@ def cross_validate(
     settings: dict[str, Any] = {"solver": solver, "solver_options": solver_options, "tolerance": tolerance}
     Settings.checked(solver, solver_options, tolerance=tolerance)
     checked_jobs(n_jobs)
-    search: Search[Array] = Search(model, points, grids, progress)
+    scores_itself = error is None and require_model(model).loss.scores_itself
+    search: Search[Array] = Search(model, points, (_levels(model, grids) if scores_itself else {}) | grids, progress)
     model.data.require_unchanged()
     if search.fixed.keys() & grids.keys() - search.grids.keys():
         model = model.with_values(search.fixed)
@@ -144,7 +149,18 @@ def cross_validate(
     return CrossValidation(values, search.shape, errors, mean, spread, chosen, simplest, fits[0])
 
 
+def _levels(model: Model, grids: Mapping[str, Any]) -> dict[str, Any]:
+    """The values of the loss's parameters. By its own loss the most extreme level would always win."""
+    levels = {name: grids.get(name, model.values()[name]) for name in model.loss.parameters()}
+    for name, level in levels.items():
+        if not np.isscalar(level):
+            raise ValueError(f"{name} says what is estimated, so its own loss cannot choose it; give one, or an error=")
+    return levels
+
+
 def _checked_error(error: str | ErrorFunction | None, model: Model) -> str | ErrorFunction:
+    if error is None and model.loss.scores_itself:
+        return partial(mean_loss, model.loss.function().settings(partial(evaluate, values=model.values())))
     if error is None:
         return "squared"
     if not (callable(error) or isinstance(error, str) and error in ERRORS):

@@ -11,7 +11,7 @@ from scipy import linalg, sparse
 
 from .. import inputs
 from ..arrays import Array, Matrix, stacked_rows
-from ..functions import Face
+from ..functions import Envelope, Face
 from ..model import Model
 from ..modelling.parameters import Value
 from ..solving.active_set.elimination import FixedVariables
@@ -54,7 +54,10 @@ class Freedom:
     def __init__(self, model: Model) -> None:
         pieces = model.formulation.pieces
         if not all(piece.function.is_exact for piece in pieces):
-            raise ValueError("model has a term of your own that is not affine, so its degrees of freedom are not known")
+            raise ValueError(
+                "model has a term of your own that is not affine, or a worst case that only the conic solver finds, "
+                "so its degrees of freedom are not known"
+            )
         if sum(piece.fits_data for piece in pieces) != 1:
             raise ValueError(
                 "model fits y under several matrices, so it has no one fit whose degrees of freedom to count"
@@ -158,6 +161,8 @@ class _Linearised:
         Y = Z
         if len(own := np.arange(self.coefficients, basis.size)):
             Y = Z - self.loss.D.dense(own) @ basis.matrix(Selection(own, np.ones(len(own)), basis.size))
+            if isinstance(self.loss.function, Envelope):  # nor are the rows that say how far each residual can move
+                Y[len(Y) // 2 :] = 0.0
         if self._is_exact_fit and Y is Z and len(Z) <= k and not len(E) and dense_trace(Z @ Z.T, np.zeros(1)):
             return float(len(Z))  # the rows are independent, and each follows its own y
         N = None

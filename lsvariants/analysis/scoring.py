@@ -1,9 +1,12 @@
-"""What it takes to score any x, given as a vector or as a Solution, under a model's uncertainty."""
+"""What it takes to score any x, given as a vector or as a Solution, under a model's loss and uncertainty."""
 
 from typing import Any
 
+import numpy as np
+
 from .. import inputs
 from ..arrays import Array, VectorLike
+from ..functions import Function
 from ..model import Model
 from ..results import Solution
 from ..terms.pieces import Values
@@ -19,6 +22,12 @@ def coefficients(
         x = x.x if x.columns in (None, model.data.columns) else x.to_pandas()
     intercept = 0.0 if intercept is None else inputs.scalar(intercept, "intercept", lowest=-float("inf"))
     return model.data.per_column(x, name, fill=False), intercept
+
+
+def mean_loss(function: Function, y: Array, prediction: Array, sample_weight: Array | None = None) -> float:
+    """The held-out error of a loss that scores itself."""
+    weights = np.ones(len(y)) if sample_weight is None else sample_weight
+    return function.value(prediction - y, weights / weights.sum())
 
 
 def uncertainty_of(model: Model, parameters: Values, x: object = None) -> tuple[Uncertainty, dict[str, Any]]:

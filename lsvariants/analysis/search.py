@@ -24,7 +24,7 @@ FLAT = 1e-5  # a score that changes by less than this share in half a decade has
 ROUNDING = 1e-10  # of a score
 SPLIT = 4  # parts into which a refinement cuts the steps beside the best value
 MOST_REFINEMENTS = 5  # enough for a step of twenty decades
-_SCALES = (Role.STRENGTH, Role.BOUND, Role.FIT_BOUND, Role.THRESHOLD)  # the roles with no natural limits
+_SCALES = (Role.STRENGTH, Role.BOUND, Role.FIT_BOUND, Role.THRESHOLD, Role.WIDTH)  # the roles with no natural limits
 
 
 class Search(Generic[Record]):

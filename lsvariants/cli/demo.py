@@ -14,7 +14,7 @@ def demo() -> bool:
     """Print the tables, and say whether every solve was certified."""
     m, n = SIZES["small"]
     A, y = example_data(m, n, CONDITIONING["easy"], seed=0)
-    print(f"The {len(VARIANTS)} variants on example data with {m} rows and {n} columns.")
+    print(f"The {len(VARIANTS)} kinds of problem on example data with {m} rows and {n} columns.")
     print("'error' is our own bound on the relative error of the objective.\n")
     print(f"{'variant':<18}{'nonzero':>8}" + "".join(f"{solver:>16}{'error':>8}" for solver in SOLVERS))
     failures: list[str] = []

@@ -1,4 +1,4 @@
-"""Seeded problems of every named variant."""
+"""Seeded problems of every named variant, and one with a semidefinite cone."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -11,6 +11,7 @@ from .. import inputs
 from .. import variants as named
 from ..arrays import Array, largest, norm
 from ..model import Model
+from ..terms import Structured
 
 SIZES = {"small": (40, 10), "medium": (120, 30), "large": (600, 150)}
 CONDITIONING = {"easy": 3.0, "hard": 1e4}  # the condition number of A
@@ -43,6 +44,11 @@ def _misfit(A: Array, y: Array) -> float:
     return least + 0.1 * (norm(y) - least)
 
 
+def _drifts(A: Array) -> list[Array]:
+    """Two ways for A to be wrong: its gain drifts along the rows, or each column leaks into the next."""
+    return [np.linspace(-1, 1, len(A))[:, None] * A, np.roll(A, 1, axis=1)]
+
+
 # The settings follow the data, so that each term matters and none makes the solution zero.
 VARIANTS: dict[str, Callable[[Array, Array], dict[str, Any]]] = {
     "least_squares": lambda A, y: {},
@@ -61,17 +67,20 @@ VARIANTS: dict[str, Callable[[Array, Array], dict[str, Any]]] = {
     "chebyshev": lambda A, y: {},
     "least_absolute": lambda A, y: {},
     "huber": lambda A, y: {"delta": 0.05 * y.std()},
+    "quantile": lambda A, y: {"level": 0.8},
     "basis_pursuit": lambda A, y: {"bound": _misfit(A, y)},
     "robust_frobenius": lambda A, y: {"radius": 0.3 * norm(A.T @ y) / norm(y)},
     "robust_columnwise": lambda A, y: {"radius": 2 * _gamma(A, y) / norm(y)},
     "robust_chebyshev": lambda A, y: {"radius": _gamma(A, y) / np.abs(y).sum()},
     "robust_entrywise": lambda A, y: {"radius": _gamma(A, y) / np.abs(y).sum()},
     "robust_stochastic": lambda A, y: {"P": 0.05 * len(A) * (np.eye(A.shape[1]) + 1 / A.shape[1])},
+    "robust_structured": lambda A, y: {"uncertainty": Structured(_drifts(A), 0.3)},
 }
 
 
 def example_model(variant: str, A: Array, y: Array) -> Model:
-    return getattr(named, variant)(A, y, **VARIANTS[variant](A, y))
+    build = getattr(named, variant) if variant in named.__all__ else Model
+    return build(A, y, **VARIANTS[variant](A, y))
 
 
 def problem_suite(
@@ -83,6 +92,7 @@ def problem_suite(
     """Models for `compare`, one for each of the `variants` (by default all), `sizes` and kinds of `conditioning`.
 
     A size is "small" (40×10), "medium" (120×30), "large" (600×150), or any other as "300x80".
+    The variants are the named ones and "robust_structured", a semidefinite program.
     A has a condition number of 3 if "easy" and of 10,000 if "hard".
 
     >>> list(ls.problem_suite("lasso", sizes=["small", "20x50"], conditioning="hard"))

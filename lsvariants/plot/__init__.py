@@ -1,6 +1,7 @@
 """Figures on matplotlib. Each takes `ax=` and returns the axes; `sliders` returns a widget."""
 
 from .frontier import pareto
+from .images import image
 from .plane import geometry
 from .resampling import bootstrap
 from .robustness import errors, worst_case
@@ -15,6 +16,7 @@ __all__ = [
     "errors",
     "geometry",
     "histogram",
+    "image",
     "pareto",
     "path",
     "signal",

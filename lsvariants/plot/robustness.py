@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from .. import analysis, inputs
 from ..model import Model
 from ..results import Path, Solution
-from ..terms.uncertainty import Ball
+from ..terms import Structured
+from ..terms.spread import Ball
 from . import style
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ def worst_case(
     'radius'
     """
     style.of_kind(model, Model, "model", "ls.robust_frobenius(A, y, radius)")
-    if not isinstance(model.uncertainty, Ball):
+    if not isinstance(model.uncertainty, Ball | Structured):
         raise ValueError("model must have an uncertainty set with a radius, such as ls.FrobeniusBall(0.1)")
     name = model.uncertainty.parameter_name("radius")
     own = model.values()[name]

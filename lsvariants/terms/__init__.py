@@ -3,7 +3,7 @@
 `__all__` lists the terms. The other names are what a new term is made from.
 """
 
-from .balls import Columnwise, Entrywise, FrobeniusBall, SpectralBall
+from .balls import Columnwise, Entrywise, FrobeniusBall, Rowwise, SpectralBall
 from .base import ParameterSpec as ParameterSpec
 from .base import Role as Role
 from .base import Term as Term
@@ -13,7 +13,7 @@ from .constraints import Box, Cone, Equality, Inequality, Monotone, Nonnegative,
 from .constraints import Constraint as Constraint
 from .custom import CustomConstraint, CustomPenalty
 from .groups import GroupLasso
-from .losses import Huber, L1Loss, L2Loss, LinfLoss, SquaredLoss
+from .losses import Deadzone, Expectile, Huber, L1Loss, L2Loss, LinfLoss, Quantile, SquaredLoss
 from .penalties import L1, L2, ElasticNet, Linf, Quadratic, Ridge
 from .penalties import AffinePenalty as AffinePenalty
 from .penalties import Penalty as Penalty
@@ -21,13 +21,14 @@ from .pieces import Affine as Affine
 from .pieces import Derived as Derived
 from .pieces import Piece as Piece
 from .stochastic import GaussianNoise, Samples, Stochastic, UniformNoise
+from .structured import Structured
 from .uncertainty import Scenarios
 from .variation import TotalVariation
 
 __all__ = [
-    "L1", "L2", "Box", "Budget", "Columnwise", "Cone", "CustomConstraint", "CustomPenalty", "ElasticNet",
-    "Entrywise", "Equality", "FitBound", "FrobeniusBall", "GaussianNoise", "GroupLasso", "Huber", "Inequality",
-    "L1Loss", "L2Loss", "Linf", "LinfLoss", "Monotone", "Nonnegative", "NormBall", "Quadratic", "Ridge",
-    "Samples", "Scenarios", "SecondOrderCone", "Simplex", "SpectralBall", "SquaredLoss", "Stochastic",
-    "TotalVariation", "UniformNoise", "Unscaled",
+    "L1", "L2", "Box", "Budget", "Columnwise", "Cone", "CustomConstraint", "CustomPenalty", "Deadzone", "ElasticNet",
+    "Entrywise", "Equality", "Expectile", "FitBound", "FrobeniusBall", "GaussianNoise", "GroupLasso", "Huber",
+    "Inequality", "L1Loss", "L2Loss", "Linf", "LinfLoss", "Monotone", "Nonnegative", "NormBall", "Quadratic",
+    "Quantile", "Ridge", "Rowwise", "Samples", "Scenarios", "SecondOrderCone", "Simplex", "SpectralBall",
+    "SquaredLoss", "Stochastic", "Structured", "TotalVariation", "UniformNoise", "Unscaled",
 ]  # fmt: skip

@@ -6,16 +6,18 @@ import numpy as np
 
 from ..arrays import Array, Matrix
 from ..data import Data
-from ..functions import Absolute, Function, GroupNorm, HalfSquare, HuberSum, Maximum
+from ..functions import Absolute, DeadzoneSum, ExpectileSum, Function, GroupNorm, HalfSquare, HuberSum, Maximum, Pinball
 from ..notation import Formula, Page, applied
 from ..notation.formula import ONE
 from .base import ParameterSpec, Role, Term, term
-from .pieces import Affine, Piece, Ref, Values, evaluate
+from .pieces import Affine, Derived, Piece, Ref, Values, evaluate
 
 
 @term
 class Loss(Term):
     """A subclass states its `function`, from whose traits follow its weights, its folds and its worst cases."""
+
+    scores_itself = False  # it aims at something other than the mean, so the squared error would misjudge it
 
     @property
     def label(self) -> str:
@@ -150,3 +152,57 @@ class Huber(Loss):
 
     def function(self) -> Function:
         return HuberSum(self.parameter("delta"))
+
+
+@term
+class Quantile(Loss):
+    """Σ max(τr_i, (τ − 1)r_i) for r = −w, which fits the quantile of y at τ = `level`, strictly between 0 and 1.
+
+    >>> ls.Model(np.ones((5, 1)), [1, 2, 3, 4, 90], loss=ls.Quantile(0.7)).solve().x.round(6)
+    array([4.])
+    """
+
+    level: float | None = 0.5
+    scores_itself = True
+
+    def specs(self) -> dict[str, ParameterSpec]:
+        return {"level": ParameterSpec(Role.QUANTILE, self.level)}
+
+    def function(self) -> Function:
+        return Pinball(self.parameter("level"))
+
+
+@term
+class Expectile(Loss):
+    """Σ τr_i² where r_i = −w_i ≥ 0, and (1 − τ)r_i² elsewhere, for τ = `level`. At ½ it is the squared loss.
+
+    >>> ls.Model([[1], [1]], [0, 10], loss=ls.Expectile(0.9)).solve().x.round(6)
+    array([9.])
+    """
+
+    level: float | None = 0.5
+    scores_itself = True
+
+    def specs(self) -> dict[str, ParameterSpec]:
+        return {"level": ParameterSpec(Role.QUANTILE, self.level)}
+
+    def function(self) -> Function:
+        level = self.parameter("level")
+        return ExpectileSum(level, Derived(f"{self.label}_complement", np.subtract, (1.0, level)))
+
+
+@term
+class Deadzone(Loss):
+    """Σ max(|w_i| − width, 0): a residual within `width` costs nothing. With ridge it is support vector regression.
+
+    >>> ls.Model(None, [5, 0.5], loss=ls.Deadzone(1.0), penalties=[ls.Ridge(0.1)]).solve().x.round(6)
+    array([4., 0.])
+    """
+
+    width: float | None = None
+
+    def specs(self) -> dict[str, ParameterSpec]:
+        return {"width": ParameterSpec(Role.WIDTH, self.width)}
+
+    def function(self) -> Function:
+        return DeadzoneSum(self.parameter("width"))

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from .. import entries
-from ..arrays import EPS, Array, Matrix
+from ..arrays import EPS, Array, Matrix, picked
 from ..data import Data
 from ..labels import is_labelled, label_order, row_labels
 from .pieces import selection
@@ -26,6 +26,22 @@ def differences(shape: tuple[int, ...], order: int) -> Matrix:
     ]
     signed = [(-1.0) ** (order - k) * comb(order, k) for k in range(order + 1)]
     return _stencil_rows(np.vstack([np.zeros((0, order + 1), dtype=int), *windows]), signed, cells.size)
+
+
+def uneven_differences(gaps: Array, order: int) -> Matrix:
+    """D_1 is the first difference, and D_{j+1} = D_1·diag(j/(t_{i+j} − t_i))·D_j for the `gaps` t_{i+1} − t_i."""
+    result = differences((len(gaps) + 1,), 1)
+    for j in range(1, min(order, len(gaps) + 1)):
+        spans = np.lib.stride_tricks.sliding_window_view(gaps, j).sum(axis=1)
+        result = differences((len(spans),), 1) @ sparse.diags_array(j / spans) @ result
+    return sparse.csr_array(result).sorted_indices()
+
+
+def gradients(shape: tuple[int, ...]) -> Matrix:
+    """For each cell in turn, its forward difference along each axis; that is zero at the axis's end."""
+    cells = np.arange(np.prod(shape)).reshape(shape)
+    following = [cells.take(np.arange(1, length + 1), axis, mode="clip") for axis, length in enumerate(shape)]
+    return picked(np.stack(following, axis=-1).ravel(), cells.size) - picked(cells.repeat(len(shape)), cells.size)
 
 
 def graph_differences(edges: Array, n: int, order: int) -> Matrix:

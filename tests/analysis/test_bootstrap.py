@@ -70,7 +70,7 @@ def test_rows_of_no_weight_change_nothing():
 def test_every_term_is_refitted_as_it_was_given(name):
     A, y = catalogue.data()
     term, rows = catalogue.terms(A)[name], resamples(1, len(y))[0]
-    moved = type(term)([B[rows] for B in term.matrices]) if name in ("scenarios", "samples") else term
+    moved = catalogue.on_rows(term, rows)
     expected = catalogue.model_with(A[rows], y[rows], moved).solve().x
     assert_allclose(ls.bootstrap(catalogue.model_with(A, y, term), 2).x[0], expected, atol=1e-6)
 

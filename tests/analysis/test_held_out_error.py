@@ -144,6 +144,7 @@ TERMS = catalogue.terms(A) | {
     "scenarios": ls.Scenarios([TWICE * 1.1, TWICE + 0.1]),
     "samples": ls.Samples([TWICE, TWICE + 1]),
 }
+TERMS |= {name: catalogue.on_rows(TERMS[name], np.arange(62) % 31) for name in ("each entry", "each row", "structured")}
 MIXES = [[name] for name in TERMS if not name.startswith("own")]
 MIXES += [[loss, ball] for loss in ["squared", "1-norm loss", "max loss"] for ball in ["frobenius", "entrywise"]]
 MIXES += [[loss, "fit bound"] for loss in ["huber", "2-norm loss", "max loss"]] + [["2-norm loss", "unscaled"]]

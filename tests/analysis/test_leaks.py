@@ -94,9 +94,7 @@ def designs():
 @pytest.mark.parametrize("design", list(designs()))
 def test_innocent_terms_pass(design):
     rng, m = np.random.default_rng(2), 8 if design is None else design.shape[0]
-    terms = [
-        term for name, term in catalogue.terms(catalogue.data()[0]).items() if name not in ("scenarios", "samples")
-    ]
+    terms = [term for term in catalogue.terms(catalogue.data()[0]).values() if catalogue.on_rows(term, [0, 1]) is term]
     terms += [ls.L1(1.0, matrix=np.diff(np.eye(8), k, axis=0)) for k in range(3)]
     terms += [ls.Equality(np.vander([0, 1.0], 8), [0, 1]), ls.Quadratic(1.0, P=np.eye(8)), OfItsData(1.0)]
     for target in rng.standard_normal(m), rng.poisson(3, m), np.ones(m), rng.standard_normal(m).round(1):

@@ -12,7 +12,7 @@ import lsvariants as ls
 pytestmark = pytest.mark.filterwarnings("ignore:the best")
 A, y = catalogue.data(16, 8)
 TERMS = catalogue.terms(A)
-UNCOUNTED = ["own penalty", "own convex constraint", "scenarios"]
+UNCOUNTED = ["own penalty", "own convex constraint", "scenarios", "structured"]
 MIXES = [[name] for name in TERMS if name not in UNCOUNTED]
 MIXES += [
     ["huber", "groups", "nonnegative"],

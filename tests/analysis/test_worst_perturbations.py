@@ -1,5 +1,7 @@
 """Worst cases lie in their sets, attain their values and beat sampled ones; equivalent strengths give the same x."""
 
+from itertools import product
+
 import catalogue
 import numpy as np
 import pandas as pd
@@ -18,6 +20,9 @@ LOSSES = {
     "1-norm loss": lambda w, s: s @ np.abs(w),
     "max loss": lambda w, s: np.max(s * np.abs(w)),
     "huber": lambda w, s: s @ np.where(np.abs(w) < 0.3, w**2 / 2, 0.3 * (np.abs(w) - 0.15)),
+    "quantile": lambda w, s: s @ np.maximum(-0.3 * w, 0.7 * w),
+    "expectile": lambda w, s: s @ (np.where(w <= 0, 0.7, 0.3) * w**2),
+    "deadzone": lambda w, s: s @ np.maximum(np.abs(w) - 0.2, 0),
 }
 EXCESS = {
     "frobenius": lambda U: np.linalg.norm(U) - 0.8,
@@ -25,16 +30,29 @@ EXCESS = {
     "spectral": lambda U: np.linalg.norm(U, 2) - 0.8,
     "columnwise": lambda U: np.max(np.linalg.norm(U[:, :4], axis=0) - np.linspace(0, 1, 4)),
     "entrywise": lambda U: np.abs(U).max() - 0.1,
+    "each entry": lambda U: np.max(np.abs(U[:, :4]) - 0.1 * np.abs(A)),
+    "rowwise": lambda U: np.linalg.norm(U, axis=1).max() - 0.1,
+    "each row": lambda U: np.max(np.linalg.norm(U, axis=1) - np.linspace(0, 0.2, 7)),
+    "structured": lambda U: structure_excess(U[:, :4]),
     "scenarios": lambda U: min(np.abs(A + U[:, :4] - B).max() for B in TERMS["scenarios"].matrices),
 }
-PAIRS = [(loss, kind) for loss in LOSSES for kind in EXCESS if loss != "huber" or kind in ("entrywise", "scenarios")]
+ROW_BY_ROW = ["entrywise", "each entry", "rowwise", "each row", "scenarios"]
+PAIRS = [(loss, kind) for loss in LOSSES for kind in ROW_BY_ROW]
+PAIRS += [(loss, kind) for loss in list(LOSSES)[:4] for kind in list(EXCESS)[:4]]
+PAIRS += [("squared", "structured"), ("2-norm loss", "structured")]
+
+
+def structure_excess(U):
+    basis = np.column_stack([B.ravel() for B in TERMS["structured"].matrices])
+    u = np.linalg.lstsq(basis, U.ravel())[0]
+    return max(np.linalg.norm(u) - 0.8, np.abs(basis @ u - U.ravel()).max())
 
 
 @pytest.mark.parametrize("loss, kind", PAIRS)
 @pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["", "weighted"])
 def test_the_worst_case(loss, kind, weights):
     s = np.ones(7, dtype=int) if weights is None else weights
-    repeats = 1 if loss == "max loss" or kind == "scenarios" else s
+    repeats = 1 if loss == "max loss" or kind in (*ROW_BY_ROW, "structured") else s
     for x, target in [(X, y), (0 * X, y), (X, A @ X + 2), (0 * X, np.full(7, 2.0))]:
         model = catalogue.model_with(A, target, TERMS[loss], TERMS[kind], sample_weight=weights, intercept=True)
         worst = ls.worst_case(model, x, intercept=2.0)
@@ -46,6 +64,25 @@ def test_the_worst_case(loss, kind, weights):
         for U in (draw() for _ in range(25)):
             assert EXCESS[kind](np.repeat(U, repeats, axis=0)) < 1e-12
             assert LOSSES[loss](A @ x + 2 - target + U @ np.append(x, -1)[: U.shape[1]], s) <= worst.value + 1e-12
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_no_corner_of_the_box_is_worse(loss):
+    model, t = catalogue.model_with(A, y, TERMS[loss], TERMS["each entry"]), 0.1 * np.abs(A) @ np.abs(X)
+    for w, x in (A @ X - y, X), (A @ X / 20 - y, X / 20):
+        corners = [LOSSES[loss](w + x[0] * t * signs, np.ones(7)) for signs in product([-1, 1], repeat=7)]
+        assert ls.worst_case(model, x).value == pytest.approx(max(corners), rel=1e-12)
+
+
+@pytest.mark.parametrize("lean", [1.0, 1e-3, 1e-9, 1e-17, 0.0])
+@pytest.mark.parametrize("unit", [1e-30, 1.0, 1e30])
+def test_the_structured_worst_case_near_and_in_the_hard_case(lean, unit):
+    """With no lean, w has no part along the longest axis of the ellipse that Ux fills."""
+    w, matrices = unit * np.array([lean, 0.5, 1]), [unit * np.array([[2], [0], [0]]), unit * np.array([[0], [1], [0]])]
+    model = ls.Model(np.zeros((3, 1)), -w, uncertainty=ls.Structured(matrices, 1.0))
+    angles = np.linspace(0, np.pi / 2, 100_000)
+    expected = np.sqrt((lean + 2 * np.cos(angles)) ** 2 + (0.5 + np.sin(angles)) ** 2 + 1).max()
+    assert ls.worst_case(model, [1]).value / unit == pytest.approx(expected, rel=1e-9)
 
 
 def test_any_x_is_scored_without_the_penalties():

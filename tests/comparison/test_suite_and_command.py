@@ -18,13 +18,13 @@ VARIANTS = [
     name
     for name, function in inspect.getmembers(variants, inspect.isfunction)
     if function.__module__ == variants.__name__ and name in ls.__all__
-]
+] + ["robust_structured"]
 QUICK = ["compare", "--size", "small", "--conditioning", "easy", "--repeats", "1"]
 
 
 def test_the_suite_has_every_variant_at_each_size_and_conditioning():
     suite = ls.problem_suite()
-    assert len(VARIANTS) == 22
+    assert len(VARIANTS) == 24
     assert set(suite) == {f"{v} {s} {c}" for v in VARIANTS for s in ("40x10", "120x30") for c in ("easy", "hard")}
     assert np.linalg.cond(suite["ridge 40x10 easy"].data.A) == pytest.approx(3)
     assert np.linalg.cond(suite["ridge 120x30 hard"].data.A) == pytest.approx(1e4)
@@ -98,8 +98,8 @@ def test_help_lists_the_options(capsys):
 def test_every_variant_runs_and_is_written_as_csv(tmp_path, capsys):
     assert command.main([*QUICK, "--solvers", "clarabel,osqp", "--csv", str(tmp_path / "table.csv")]) == 0
     table = pd.read_csv(tmp_path / "table.csv")
-    assert len(table) == 44 and table.loc[table["solver"] == "CLARABEL", "solved"].all()
-    assert "22 problems" in capsys.readouterr().out
+    assert len(table) == 48 and table.loc[table["solver"] == "CLARABEL", "solved"].all()
+    assert "24 problems" in capsys.readouterr().out
 
 
 def test_csv_goes_alone_to_standard_output(capsys):

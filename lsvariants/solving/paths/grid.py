@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, largest
+from ...arrays import Array, largest, norm
 from ...modelling.formulation import Formulation
 from ...terms.base import Role
 from ...terms.bounds import Bound
-from ...terms.pieces import Values
+from ...terms.pieces import Values, evaluate, names_in
 from ..diagnose import smallest_bound
 from ..engine import Engine, Run, Settings
 from ..report import solutions
@@ -19,6 +19,7 @@ from .strength_range import LOWEST, NEARLY, ROUNDING, SPAN, STALLED, StrengthRan
 from .sweep import solve_point
 
 FIRST_STEP = 0.02  # of a bound's range, on an even grid of the usual 50 points
+STEP = 1.15  # to which the start of a grid is bracketed: about one step of the usual 50 points
 NEAR_LEAST = 0.1  # a bound on the loss ends this close to the least loss; closer, an ill-posed x explodes
 
 
@@ -32,6 +33,10 @@ def default_grid(
     values = settings[0]
     if role is Role.RATIO:
         return np.linspace(1, 0, points)
+    if role is Role.QUANTILE:
+        return np.arange(1, points + 1) / (points + 1)
+    if role is Role.WIDTH:
+        return _widest(engine, name, values, count) * np.geomspace(1, 10 * SPAN, points)
     if role is Role.LEVEL:
         return (values[name] or 1.0) * np.geomspace(0.1, 10, points)
     if role is Role.BOUND:
@@ -44,10 +49,55 @@ def default_grid(
         size = largest(values["y"]) or 1.0
         fit = solutions(engine.scaling, [solve_point(Run(engine, Settings()), {**values, name: 1e3 * size}, True)])[0]
         return (largest(np.nan_to_num(fit.residual)) if fit.objective else size) * np.geomspace(1, 10 * SPAN, points)
+    if growth := _setting_per_unit(engine.formulation, name, values):
+        first = max(_saturating(engine, name, each, 1 / growth, count) for each in settings)
+        return first * np.geomspace(1, SPAN, points)
     ranges = [StrengthRange(Probes(engine, name, each, count)) for each in settings]
     first = max(each.start for each in ranges)
     last = first if points == 1 else min(each.end for each in ranges)
     return np.multiply.outer(np.geomspace(first, last, points), direction_of(values[name]))
+
+
+def _widest(engine: Engine, name: str, values: Values, count: Callable[[], object]) -> float:
+    """About the largest residual where none is ignored. A wider zone leaves x to the penalties alone."""
+    run = Run(engine, Settings())
+    fit = solutions(engine.scaling, [solve_point(run, {**values, name: 0.0}, True)])[0]
+    size, width = largest(values["y"]) or 1.0, largest(np.nan_to_num(fit.residual))
+    if not fit.objective or width <= ROUNDING * size:  # an exact fit tells nothing
+        return size
+    while not solve_point(run, {**values, name: width}, True).certificate.objective:
+        width /= STEP
+        count()
+    return width
+
+
+def _setting_per_unit(formulation: Formulation, name: str, values: Values) -> float:
+    """A radius may be a setting of the loss's function, which is 1 where U is as large as A. 0 if it is none."""
+    settings: list[object] = []
+    for piece in formulation.pieces:
+        piece.function.settings(settings.append)
+    return max((evaluate(each, {**values, name: 1.0}) for each in settings if name in names_in(each)), default=0.0)
+
+
+def _saturating(engine: Engine, name: str, values: Values, natural: float, count: Callable[[], object]) -> float:
+    """The least radius from which x has nearly stopped. It multiplies no part of the objective, so only x can tell."""
+    run, n = Run(engine, Settings(tolerance=np.inf)), engine.formulation.data.n
+    units = engine.scaling.problem({**values, name: natural}).x_units
+
+    def x_at(radius: float) -> Array:
+        outcome = run.solve({**values, name: radius}, carry=True)
+        count()
+        return (outcome.point.x * outcome.problem.x_units / units)[:n]
+
+    limit = x_at(natural / SPAN)
+    whole = norm(x_at(0.0) - limit)
+    if whole <= np.sqrt(SPAN**3) * norm(limit):  # x does not move by more than a solver's error
+        return natural
+    low, high = natural * SPAN**3, natural / SPAN
+    while high > STEP * low:
+        middle = np.sqrt(low) * np.sqrt(high)
+        low, high = (low, middle) if norm(x_at(middle) - limit) <= NEARLY / 2 * whole else (middle, high)
+    return high
 
 
 class BoundRange(NamedTuple):

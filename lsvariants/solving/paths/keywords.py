@@ -17,9 +17,8 @@ from ...terms.pieces import Values
 from ..engine import Engine
 from .grid import default_grid
 
-_WEAKEST = {Role.STRENGTH: 0.0, Role.RATIO: 0.5, Role.LEVEL: 1.0} | dict.fromkeys(
-    (Role.BOUND, Role.FIT_BOUND, Role.THRESHOLD), 1e100
-)
+_WEAKEST = {Role.STRENGTH: 0.0, Role.WIDTH: 0.0, Role.RATIO: 0.5, Role.QUANTILE: 0.5, Role.LEVEL: 1.0}
+_WEAKEST |= dict.fromkeys((Role.BOUND, Role.FIT_BOUND, Role.THRESHOLD), 1e100)
 
 
 def read_grids(
@@ -65,8 +64,10 @@ def _extremes(values: Values, swept: Mapping[str, list[Any]], roles: Mapping[str
     ends = {
         name: sorted({min(grid), min(filter(None, grid), default=0.0), max(grid)})
         for name, grid in swept.items()
-        if roles.get(name) in (Role.RATIO, Role.THRESHOLD)
+        if roles.get(name) in (Role.RATIO, Role.THRESHOLD, Role.WIDTH)
     }
+    for name in (name for name in swept if roles.get(name) is Role.QUANTILE):  # the median's path starts highest
+        ends[name] = sorted({min(grid := swept[name]), min(grid, key=lambda level: abs(level - 0.5)), max(grid)})
     return [{**values, **dict(zip(ends, corner, strict=True))} for corner in product(*ends.values())]
 
 
