@@ -46,6 +46,7 @@ def keywords(A, y, strength, rng):
         "chebyshev": {},
         "least_absolute": {},
         "huber": {"delta": (0.05, (0, 1))},
+        "quantile": {"level": (0.73, None)},
         "basis_pursuit": {"bound": (1.2 * misfit + 0.3, (0, 1))},
         "robust_frobenius": {"radius": (0.5 * strength, (1, 0))},
         "robust_columnwise": {"radius": (0.5 * strength, (1, 0))},

@@ -50,6 +50,7 @@ def problem(variant, A, y, **given):
         "chebyshev": lambda: (cp.max(cp.abs(w)), []),
         "least_absolute": lambda: (cp.norm1(w), []),
         "huber": lambda: (0.5 * cp.sum(cp.huber(w, given["delta"])), []),
+        "quantile": lambda: (cp.sum(cp.pos(w)) - given["level"] * cp.sum(w), []),
         "basis_pursuit": pursuit,
         "robust_frobenius": lambda: (cp.norm(w) + radius * cp.norm(x), []),
         "robust_columnwise": lambda: (cp.norm(w) + spread(), []),

@@ -37,6 +37,7 @@ def evaluate(variant, A, y, given, x):
         "chebyshev": lambda: abs(w).max(),
         "least_absolute": lambda: abs(w).sum(),
         "huber": lambda: huber(w, g["delta"]),
+        "quantile": lambda: np.maximum(-g["level"] * w, (1 - g["level"]) * w).sum(),
         "basis_pursuit": size.sum,
         "robust_frobenius": lambda: norm(w) + g["radius"] * norm(x),
         "robust_columnwise": lambda: norm(w) + spread,
@@ -167,6 +168,8 @@ def solve(variant, A, y, given):
         p.cost += p.above_max(A, y)
     elif variant == "least_absolute":
         p.cost += p.above_each(A, y).sum(axis=0)
+    elif variant == "quantile":  # ½|w| tilted by (½ − level)·w
+        p.cost += p.above_each(A, y).sum(axis=0) / 2 + (ONE / 2 - g["level"]) * A.sum(axis=0)
     elif variant == "huber":  # w = inlying + outlying, with ½·inlying² + delta·|outlying|
         outlying = np.array([p.variable(ZERO) for _ in range(m)])
         p.squares.append((ONE, A - outlying, y))
