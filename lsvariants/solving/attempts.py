@@ -26,7 +26,7 @@ from .settings import Settings
 RETRIES, FALLBACK_RETRIES = (False, True, True, False), (False, True)
 TRIES_FOR_ZEROS = 3  # calls that a small problem gets for the sake of a polish, once it has certified without
 RETRY_WORK = 3  # times the first call's, after which a problem is given up
-SMALL = 2e9  # work that any problem may have for its retries
+SMALL = 1e9  # work that any problem may have for its retries
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ class Attempts:
         if self.best is None or not self.settings.polish:
             return self.best is not None
         may_retry = (
-            self.problem.is_exact and conic_work(self.problem) < SMALL / 20 and len(self.statuses) < TRIES_FOR_ZEROS
+            self.problem.is_exact and conic_work(self.problem) < SMALL / 10 and len(self.statuses) < TRIES_FOR_ZEROS
         )
         return self.best.error <= self.settings.tolerance and (self.best.polished or not may_retry)
 

@@ -87,7 +87,8 @@ def _constraint_sizes(problem: Problem, block: Block, x: Array, is_polished: boo
     borrowed = block.D.magnitudes.dot(lent if is_polished else SOLVER_ROW_SHARE * lent) + TINY
     if is_polished and not block.has_offset:
         return borrowed
-    return block.row_sizes(x) + np.where(block.c == 0, borrowed, TINY)
+    has_offset = np.abs(block.c) > DUAL_ROUNDING * largest(x) * block.D.row_norms
+    return block.row_sizes(x) + np.where(has_offset, TINY, borrowed)
 
 
 def _unexplained(problem: Problem, multipliers: list[Array]) -> Array | None:

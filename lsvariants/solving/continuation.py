@@ -17,7 +17,7 @@ from .outcome import Outcome, best_of
 from .problem import Point, Problem
 
 COLD_SHARE = 0.3  # of the other way's work is what pivoting from x = 0 may try, since it often fails
-INTERIOR_SHARE = 2  # conic solves that the central path may cost, since each estimate can be off by half
+INTERIOR_SHARE = 4  # usual conic solves that the central path may cost; what is hard for it is hard for a solver too
 PREDICTED_WORK = 12  # times that of the last point, beyond which a predicted start has gone astray
 LONGEST_REST = 15  # points, so that a method which always fails costs a sixteenth more
 GOOD_PREDICTION = 6  # steps, within which a predicted start must settle to count as a help

@@ -47,12 +47,13 @@ def read_off(problem: Problem, point: Point, faces: list[Face]) -> Outcome | Non
 
     def on_faces(x: Array) -> Outcome | None:
         found = problem.point(snapped(problem, faces, x, fixed_exactly=False), point.u)
-        misses = [largest((z - f.z)[f.active]) for f, z in zip(faces, found.z, strict=True) if f.tied is None]
-        return (
-            Outcome(problem, found, certify(problem, found), True)
-            if max(misses, default=0) <= DUST * largest(x)
-            else None
-        )
+        for k, (face, z) in enumerate(zip(faces, found.z, strict=True)):
+            if face.tied is None and face.active.size:
+                if largest((z - face.z)[face.active]) > DUST * largest(x):
+                    return None
+                found.z[k] = z.copy()
+                found.z[k][face.active] = face.z[face.active]
+        return Outcome(problem, found, certify(problem, found), True)
 
     with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, RuntimeError):
         if outcome := on_faces(point.x):

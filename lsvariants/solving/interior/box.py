@@ -13,7 +13,9 @@ NARROWEST = 1e-13  # a box of no width, as under a weight of zero, is given this
 
 
 class Box(Barrier):
-    def __init__(self, rows: int, lower: Weight, upper: Weight, kappa: Weight, centre: Weight) -> None:
+    def __init__(self, rows: int, lower: Weight, upper: Weight, kappa: Weight, centre: Weight, size: float) -> None:
+        """`size` is a generous guess at a multiplier that has only one limit."""
+        self._size = size
         self.kappa, self.centre = kappa + np.zeros(rows), centre
         self.is_constant = bool(np.all(lower == upper))
         sides = [
@@ -38,7 +40,9 @@ class Box(Barrier):
             self.s = np.maximum(self.signs * (z - self.kappa * self.u), 0.0) + margin * np.minimum(1.0, 1 / half)
         elif len(self.signs):
             slack = np.maximum(self.signs * z, 0.0)
-            self.g = np.maximum(0.0 if u is None else self.signs * (self.limits - u), 0.0) + margin / (1 + slack)
+            self.g = np.maximum(0.0 if u is None else self.signs * (self.limits - u), 0.0) + margin * (
+                self._size if u is None else 1.0
+            ) / (1 + slack)
             self.u, self.s = (self.limits - self.signs * self.g)[0], slack + margin
         elif not self.is_constant:
             self.u = z / self.kappa if not self.is_equality else self.u if u is None else u

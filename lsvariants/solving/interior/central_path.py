@@ -8,6 +8,7 @@ import numpy as np
 from ...arrays import EPS, Array
 from ..effort import step_work
 from ..linalg.factors import NARROW
+from ..linalg.maps import Map
 from ..linalg.work import Budget
 from ..problem import Block, Point, Problem
 from .barrier import Barrier
@@ -20,6 +21,7 @@ MOST_STEPS = 80
 TO_BOUNDARY = 0.99, 0.9999  # of the longest step: at first, and as the residuals vanish
 SHORT_STEP, MOST_SHORT_STEPS = 0.02, 4  # so many in a row mean that the problem is infeasible or beyond the arithmetic
 WARM_MARGIN = 0.03  # how far inside its limits a neighbouring solution is put
+LARGEST_START = 1e6  # of a multiplier; a larger one leaves too few digits for the end
 JAMMED = 0.1  # a first step this short means that the neighbour's faces are no help
 
 log = logging.getLogger(__name__)
@@ -36,13 +38,19 @@ def has_central_path(problem: Problem) -> bool:
     return True
 
 
+def _multiplier_size(D: Map) -> float:
+    """A start too small jams the method, and one too large costs a step or two. A k-th difference's grow as n^k."""
+    order = D.table[0].shape[1] - 1 if D.is_stencil else 1
+    return min(float(D.shape[1]) ** order, LARGEST_START)
+
+
 class _Smoothed:
     """One block, whose u is the sum of its barriers'."""
 
     def __init__(self, block: Block, x: Array, u: Array | None, margin: float) -> None:
         function, self.block = block.function, block
         self.barriers: list[Barrier] = [
-            Box(len(block.c), *part) for part in function.conjugate_parts(block.weight) or []
+            Box(len(block.c), *part, _multiplier_size(block.D)) for part in function.conjugate_parts(block.weight) or []
         ]
         if function.groups is not None:
             self.barriers = [Cone(function.groups, block.weight)]
