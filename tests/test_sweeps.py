@@ -113,7 +113,6 @@ def test_reductions_and_continuation_agree_with_the_plain_solver(name, shape):
     carried, reduced = model.sweep(**{key: grid}), model.sweep(solver="CLARABEL", **{key: grid})
     plain = model.sweep(solver="CLARABEL", reduce=False, polish=False, **{key: grid})
     is_dear = name in (
-        "quantile",
         "deadzone",
         "each entry",
     )  # these steps can take more pivots than a conic solve costs

@@ -176,6 +176,10 @@ class Function(ABC):
         """This function with each setting of its own, such as a threshold, converted."""
         return self
 
+    def carried(self, old: Any, u: Array, weight: Weight) -> Array:
+        """The multiplier on the same face as u was on under the `old` function's settings."""
+        return u
+
     def on_rows(self, rows: Array) -> "Function":
         """This function of some of its rows, the others being zero or idle."""
         return self

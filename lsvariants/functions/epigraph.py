@@ -53,6 +53,8 @@ class Epigraph(Function):
         return self if inner is self.inner else Epigraph(inner), weight
 
     def clipped(self, c: Array, weight: Weight, far: float) -> tuple[Array, Weight]:
+        if not self.inner.is_even:
+            return c, weight
         return _appended(c[BODY], max(c[-1], -self.inner.value(np.abs(c[BODY]) + far, weight))), weight
 
     def settings(self, convert: Callable[[Any], Any]) -> Function:

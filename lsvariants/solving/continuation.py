@@ -91,7 +91,7 @@ class Continuation:
         with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, RuntimeError):
             for point, rounded in self._central_path.points(problem, self.last_point(problem), budget):
                 self._interior_work, start = budget.spent, without_idle_entries(problem, rounded)
-                if may_cross and (result := _settled(polish(problem, start, max(budget.spent / 2, effort.QUICK)))):
+                if may_cross and (result := _settled(polish(problem, start, max(budget.spent, effort.QUICK)))):
                     self._crossing.record(True)
                     return result
                 best = best_of(best, read_off(problem, point, faces_near(problem, rounded, None)))
@@ -141,7 +141,9 @@ class Continuation:
                 u = u.copy()
                 u[: new.body] *= new.weight / (old.weight + (old.weight == 0))
             point.z.append(z)
-            point.u.append(u)
+            point.u.append(
+                new.function.carried(old.function, u, new.weight) if type(new.function) is type(old.function) else u
+            )
         return point
 
 

@@ -19,7 +19,7 @@ from ..linalg.work import Budget
 from ..problem import DUAL_ROUNDING, PRIMAL_ROUNDING, Problem, Step
 from .elimination import Elimination, FixedVariables
 from .pivoting import PivotRule
-from .regions import fused_regions
+from .regions import fused_regions, room_shares
 from .runs import runs_of
 
 SHORTEST_CHAIN = 40  # equalities; fewer are cheaper as rows of the system
@@ -52,6 +52,10 @@ class NewtonSystem:
         self.basis, self.equalities, self.unknowns = self.elimination.basis, self.elimination.equalities, k - equations
         self.kept: Array | None = None
         E = self._dense_equalities(x) if is_dense else self._sparse_equalities()
+        self.weights: Array | float = 1.0
+        if is_dense and not fallback and len(E) > 2 * k:
+            self.weights = self._rooms(E)
+            E = E * self.weights[:, None]
         self.solve = kkt_solver(
             curved, self.basis, E, budget, partial(self._by_svd, curved, E, x) if fallback else None
         )
@@ -65,6 +69,12 @@ class NewtonSystem:
         gradient_noise = DUAL_ROUNDING * self.problem.loss_gradient_size([face.u for face in self.faces])
         noise = gradient_noise, norm(self._equality_noise(x))
         return orthogonal_solver(curved, self.basis, E, *noise, forgiving=self.fallback is Fallback.FORGIVING)
+
+    def _rooms(self, E: Array) -> Array:
+        """Surplus equalities share their multipliers' change by these weights, so that few are pushed past a limit."""
+        rooms = [(self.faces[e.block].room() + np.zeros(len(self.faces[e.block].u)))[e.rows] for e in self.equalities]
+        shares = room_shares(np.concatenate(rooms))[slice(None) if self.kept is None else self.kept]
+        return shares / np.where(E.any(axis=1), np.linalg.norm(E, axis=1), 1.0)
 
     def _sparse_equalities(self) -> Matrix:
         if not self.equalities:
@@ -108,10 +118,12 @@ class NewtonSystem:
             gradient += basis.adjoint(block.D, face.u + face.curvature.times(residual) if face.curvature else face.u)
         unmet = self._equality_residuals(residuals)
         if self.kept is None:
-            move, multipliers = self.solve(gradient, -unmet)
+            move, multipliers = self.solve(gradient, -unmet * self.weights)
+            multipliers = multipliers * self.weights
         else:
             multipliers = np.zeros(len(unmet))
-            move, multipliers[self.kept] = self.solve(gradient, -unmet[self.kept])
+            move, multipliers[self.kept] = self.solve(gradient, -unmet[self.kept] * self.weights)
+            multipliers[self.kept] *= self.weights
         dx = basis.expand(move)
         dz = [residual + block.D.dot(dx) for block, residual in zip(blocks, residuals, strict=True)]
         du = [

@@ -20,6 +20,10 @@ from .equations import equations_of
 LEAST_ROOM = 1e-5  # of the most that a multiplier has; it is squared, and the system must stay solvable
 
 
+def room_shares(rooms: Array) -> Array:
+    return np.maximum(rooms / (rooms.max() or 1.0), LEAST_ROOM)
+
+
 def links_of(problem: Problem, block: Block, face: Face) -> tuple[Array, Array]:
     """Which active rows say that two entries are equal in the user's units, and those pairs of entries."""
     D, rows = block.D, face.active
@@ -80,7 +84,7 @@ class Regions(Elimination):
         problem = self.problem
         B = stacked_rows([problem.blocks[k].D.matrix[rows] for k, rows in self.rows.items()], problem.size)
         rooms = np.concatenate([(faces[k].room() + np.zeros(len(faces[k].u)))[rows] for k, rows in self.rows.items()])
-        weighted = B * (np.maximum(rooms / (rooms.max() or 1.0), LEAST_ROOM) ** 2)[:, None]
+        weighted = B * (room_shares(rooms) ** 2)[:, None]
         grounded = np.zeros(problem.size)
         grounded[self.basis.free] = 1.0
         pattern, values = pattern_of(B.T @ weighted + sparse.diags_array(grounded), Definiteness.POSITIVE)

@@ -115,16 +115,14 @@ def dense_solver(curved: Curved, basis: Basis, E: Array) -> Solver:
 
 def compressed_solver(curved: Curved, basis: Basis, E: Array) -> Solver:
     """For many more equalities than unknowns, as at an exact fit: only their R factor can be met."""
-    lengths = np.where(E.any(axis=1), np.linalg.norm(E, axis=1), 1.0)
-    Q, R = np.linalg.qr(E / lengths[:, None])
+    Q, R = np.linalg.qr(E)
     solve_square = dense_solver(curved, basis, R) if len(R) else lambda g, e: (g, e)
 
     def solve(g: Array, e: Array) -> tuple[Array, Array]:
-        e = e / lengths
         p, multipliers = solve_square(g, e @ Q)
         unmet = e - Q @ (e @ Q)
         unmet -= Q @ (unmet @ Q)
-        return p, (Q @ multipliers - unmet / REGULARISATION) / lengths
+        return p, Q @ multipliers - unmet / REGULARISATION
 
     return solve
 

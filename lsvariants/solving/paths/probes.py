@@ -100,7 +100,7 @@ class Probes:
         ½·weight·z², convexity gives  f(∞) − f(γ) ≤ Σ u²/(γ·weight).
         """
         blocks = self.unit.blocks
-        if not self.unit.is_exact:
+        if not (self.unit.is_exact and all(_multiplied(blocks[k])[0].is_even for k in self.scaled)):
             return None
         norms = [k for k in self.scaled if blocks[k].function.degree == 1]
         rows = {k: _weighted_rows(blocks[k]) for k in norms or self.scaled}
