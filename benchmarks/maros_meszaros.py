@@ -57,7 +57,7 @@ def main():
     parser.add_argument("names", nargs="*")
     parser.add_argument("--clarabel", action="store_true", help="plain Clarabel instead")
     parser.add_argument("--seconds", type=float, default=60, help="the time limit for each problem")
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     how = {"solver": cp.CLARABEL} if arguments.clarabel else {"method": "lsvariants"}
     lines = list(csv.reader((arguments.folder / "optima.csv").read_text().splitlines()))[1:]
     optima, verdicts = {line[0]: float(line[-1]) for line in lines}, Counter()

@@ -232,7 +232,7 @@ class Model:
         settings = Settings.checked(solver, solver_options, polish, reduce, tolerance)
         in_parallel = checked_jobs(n_jobs) not in (None, 1)
         names = series_names(grids.get("y"))
-        fixed, swept = self.grids(points, **grids)
+        fixed, swept = self.grids(points, progress=progress, **grids)
         self.partial_path = None
         try:
             if in_parallel:
@@ -245,11 +245,13 @@ class Model:
             raise
         return as_given(path, swept, names)
 
-    def grids(self, points: int = 50, **grids: Grid) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+    def grids(
+        self, points: int = 50, *, progress: bool = False, **grids: Grid
+    ) -> tuple[dict[str, Any], dict[str, list[Any]]]:
         """What `sweep` makes of its keywords: the fixed values, and the list of values for each swept name."""
         if grids.get("y") is not None:
             grids["y"] = filled(grids["y"])
-        return self.workspace.grids(points, grids)
+        return self.workspace.grids(points, grids, progress)
 
     def latex(self, **parameters: Value) -> str:
         r"""The problem as a textbook sets it, and as a notebook shows it. Uncertainty is followed by its counterpart.

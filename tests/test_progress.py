@@ -27,7 +27,7 @@ def test_in_a_notebook_a_slow_job_has_a_widget_and_a_quick_one_leaves_nothing():
         SETUP, watch, patient + JOBS, "print(len(made))", SLOW + JOBS, stopped, still_open
     )
     assert quick == [] and made[0].text == "0\n"
-    assert [WIDGET in output.get("data", {}) for output in slow] == [True, True]
+    assert [WIDGET in output.get("data", {}) for output in slow] == [True, True, True]  # the grid, sweep and compare
     assert left[0].text == "0\n"
 
 

@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 import lsvariants as ls
-from lsvariants.reading import reader, rewrites
+from lsvariants.reading import atoms, rewrites
 
 rng = np.random.default_rng(0)
 A, y, C = rng.standard_normal((9, 6)), rng.standard_normal(9), rng.standard_normal((2, 3))
@@ -51,6 +51,7 @@ SPELLINGS = {
     "pinball": lambda x: cp.sum(cp.scalene(x - 0.1, 0.3, 2.0)) + cp.sum(0.5 * cp.abs(x) - 0.3 * x),
     "dead zone": lambda x: cp.sum(cp.pos(cp.abs(x) - 0.1)),
     "squared hinges": lambda x: cp.sum_squares(cp.pos(x)) + 3 * cp.sum(cp.square(cp.neg(x))),
+    "sum_largest": lambda x: cp.sum_largest(cp.abs(x), 2) + cp.cvar(x, 0.6),
     "huber": lambda x: ramp @ cp.huber(x, 0.1),
     "norms along an axis": lambda x: ramp[:3] @ cp.norm(grid(x), 2, axis=0) + cp.sum(cp.norm(grid(x), "inf", axis=1)),
     "matrix norms": lambda x: cp.mixed_norm(grid(x), 2, 1) + cp.norm(grid(x), 1) / 3 + cp.norm(grid(x), "fro"),
@@ -151,7 +152,7 @@ def test_zeros_are_exact_beside_an_atom_with_no_rule():
 
 def test_a_misread_atom_counts_as_one_with_no_rule(monkeypatch):
     monkeypatch.setitem(rewrites._RULES, "norm1", lambda node, _: cp.norm(node.args[0]))
-    monkeypatch.setattr(reader, "reduced_into", lambda node: np.arange(6) % 2)
+    monkeypatch.setattr(atoms, "reduced_into", lambda node: np.arange(6) % 2)
     x = cp.Variable(6)
     for term in (cp.norm1(x), cp.sum(cp.norm(grid(x), axis=1))):
         agrees(cp.Problem(cp.Minimize(cp.sum_squares(A @ x - 3 * y) + term)), exact=False)

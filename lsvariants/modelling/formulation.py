@@ -14,6 +14,7 @@ from ..terms.base import Term
 from ..terms.bounds import FitBound
 from ..terms.exclusion import Exclusion
 from ..terms.losses import L2Loss, Loss, SquaredLoss
+from ..terms.own import OwnSpec
 from ..terms.pieces import Piece, Values
 from ..terms.uncertainty import Uncertainty
 from .textbook import best_own_variables
@@ -75,10 +76,12 @@ class Formulation:
     @property
     def stand_ins(self) -> Values:
         """Values for what the offsets of the fitting pieces depend on, from which the scaling is set up."""
-        own = {
-            name: spec.stand_in for term in self.terms.values() for name, spec in getattr(term, "own_specs", {}).items()
-        }
-        return {"y": self.data.y, **own, **self.read_at}
+        return {"y": self.data.y, **self._own_values}
+
+    @cached_property
+    def _own_values(self) -> Values:
+        specs = {name: spec for term in self.terms.values() for name, spec in term.parameters().items()}
+        return {**{name: spec.stand_in for name, spec in specs.items() if isinstance(spec, OwnSpec)}, **self.read_at}
 
     @cached_property
     def frozen(self) -> Values:
@@ -89,7 +92,9 @@ class Formulation:
         """Whether these values need no new reading. An infinite bound does, since its row is left out."""
         if not all(values[name] is None or np.array_equal(values[name], value) for name, value in self.frozen.items()):
             return False
-        return all(name in self.frozen or np.isfinite(values[name]).all() for name in self.read_at)
+        return all(
+            name in self.frozen or values[name] is None or np.isfinite(values[name]).all() for name in self._own_values
+        )
 
     @property
     def size(self) -> int:

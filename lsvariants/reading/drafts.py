@@ -175,6 +175,8 @@ def _as_affine(form: Form, n: int) -> Affine:
     constant = form.constant
     if varies(constant):
         return Affine(form.rows, parts, Derived("offset", lambda c: -c.real, (constant,), (form.rows,)))
+    if not np.isfinite(constant).all():
+        raise ValueError("a constant in the CVXPY expression has NaN or an infinite entry")
     return Affine(form.rows, parts, -constant.real if constant.any() else 0.0)
 
 

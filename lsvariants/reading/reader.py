@@ -9,36 +9,28 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import count
-from typing import Any, NamedTuple
+from math import ceil
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.sum import Sum
-from cvxpy.atoms.affine.unary_operators import NegExpression
 
 from ..arrays import Array
-from ..functions import Absolute, Function, GroupNorm, HalfSquare, HuberSum, Linear, Maximum, Nonpositive, Pinball, Zero
-from ..quantities import Values, evaluate
+from ..functions import Absolute, GroupNorm, HuberSum, Linear, Nonpositive, Pinball, Zero
+from ..quantities import Values
 from ..terms.pieces import Piece
 from . import unread
+from .atoms import Entries, entries_of
 from .drafts import PERTURBATION, Draft, as_piece, by_unknown, merged, with_kinks_joined
 from .forms import Form, NoRule, as_matrix, diagonal, flat, lifted, stacked, varies
 from .operators import COMPLEX_PARTS, is_affine_atom, operators, reduced_into, spread
-from .rewrites import is_two_norm, name_of, rewritten
-from .scope import HUBER, Scope, value_at
+from .rewrites import name_of, rewritten
+from .scope import Scope, value_at
 from .summands import Summand, Weights, summands
 
 MOST_CONES = 24  # in one constraint. Each is a piece, and more are quicker in the conic solver's hands.
 _serial = count(1)  # the terms of a model are read apart, and their variables must not share a name
-
-
-class Entries(NamedTuple):
-    """An atom whose every entry is factor·function of `size` consecutive rows of z."""
-
-    function: Function
-    z: Form
-    size: int = 1
-    factor: float = 1.0
 
 
 class Reader:
@@ -154,42 +146,9 @@ class Reader:
         return t
 
     def _entries(self, node: Any) -> Entries:
-        """The rule for each atom that is not a rewriting of others."""
-        name, inner = name_of(node), node.args[0]
-        if name == "abs":
-            found = (
-                Entries(GroupNorm(), self._real(inner), 2)
-                if inner.is_complex()
-                else Entries(Absolute(), self.form(inner))
-            )
-        elif name == "Power" and node.p_used == 2:
-            inner = inner.args[0] if name_of(inner) == "abs" else inner
-            found = Entries(HalfSquare(), self._real(inner), 1 + inner.is_complex(), 2.0)
-        elif type(node) is HUBER and len(node.args) == 1 and inner.is_real():
-            found = Entries(HuberSum(self.scope.scalar(node.M)), self.form(inner), 1, 2.0)
-        elif is_two_norm(node):
-            owners = np.repeat(reduced_into(node), 1 + inner.is_complex())
-            z = self._real(inner).picked(np.argsort(owners, kind="stable"))
-            found = Entries(GroupNorm(), z, z.rows // node.size)
-        elif (
-            name == "maximum"
-            and len(node.args) == 2
-            and (zero := [arg.is_zero() for arg in node.args]).count(True) == 1
-        ):
-            inner = node.args[zero.index(False)]
-            is_negated = type(inner) is NegExpression  # so that pos(z) and neg(z) are seen to share z
-            z = self.form(inner.args[0] if is_negated else inner).picked(spread(inner, node.shape))
-            found = Entries(Pinball(float(is_negated)), z)
-        elif name == "max" and node.size == 1 and name_of(inner) == "abs" and inner.args[0].is_real():
-            found = Entries(Maximum(), self.form(inner.args[0]), inner.size)
-        else:
-            raise NoRule
-        self.scope.confirm(node, _values(found, self.scope))
-        self.exact.append(_NAMES[type(found.function)])
+        found = entries_of(node, self.form, self.scope)
+        self.exact.append(found.name)
         return found
-
-    def _real(self, node: Any) -> Form:
-        return self.form(node).in_pairs() if node.is_complex() else self.form(node)
 
     def _sum(self, parts: Sequence[Summand]) -> tuple[list[Draft], Any]:
         drafts, left, constant = [], [], 0.0
@@ -212,10 +171,25 @@ class Reader:
             with suppress(NoRule), self._attempt():
                 return self._weighted(self._entries(node), weights)
             return [Draft(Absolute() if node.is_nonneg() else Linear(), self._bound_on(node), weights)]
+        if name_of(node) == "sum_largest" and node.size == 1 and node.k < node.args[0].size:
+            return self._largest_sum(node, weights.with_fixed_entries(self.scope))
         return self._weighted(self._entries(node), weights)
 
+    def _largest_sum(self, node: Any, weights: Weights) -> list[Draft]:
+        """The sum of the k largest z_i is the least k·t + Σ pos(z_i − t), where t is the k-th largest."""
+        inner, whole = node.args[0], ceil(node.k)
+        threshold = cp.sum_largest(inner, whole) - cp.sum_largest(inner, whole - 1) if whole > 1 else cp.max(inner)
+        t = self._new(self.scope.probed(threshold))
+        self._own.append((next(iter(t.parts)), threshold))
+        excess = self.form(inner) - t.picked(np.zeros(inner.size, dtype=np.intp))
+        hinges = np.maximum(self.scope.at_probes(excess), 0.0).sum(axis=1, keepdims=True)
+        self.scope.confirm(node, node.k * self.scope.at_probes(t) + hinges)
+        self.exact.append("sum of the largest")
+        on_rows = weights.each(lambda w: np.repeat(w, inner.size))
+        return [Draft(Pinball(0.0), excess, on_rows), Draft(Linear(), t.mapped(float(node.k)), weights)]
+
     def _weighted(self, entries: Entries, weights: Weights) -> list[Draft]:
-        function, z, size, factor = entries
+        _, function, z, size, factor = entries
         weights = weights.each(lambda w: factor * np.repeat(w, size))
         is_sum = function.separable or type(function) is HuberSum
         if not is_sum:
@@ -250,8 +224,8 @@ class Reader:
         if name == "SOC" and forms[0].rows <= MOST_CONES and (X := constraint.args[1]).ndim <= 2:
             positions = np.arange(X.size).reshape(X.shape)
             z = forms[1].picked((positions.T if constraint.axis == 0 else positions).ravel())
-            self.exact.append(_NAMES[GroupNorm])
-            self._each_below(Entries(GroupNorm(), z, z.rows // forms[0].rows), forms[0])
+            self.exact.append("2-norm")
+            self._each_below(Entries("cone", GroupNorm(), z, z.rows // forms[0].rows), forms[0])
         else:
             self.inexact.append(name)
             self._constraints.append(unread.cone(constraint, stacked(forms), scope))
@@ -273,7 +247,7 @@ class Reader:
             self._each_below(self._entries(node), level)
 
     def _each_below(self, entries: Entries, level: Form) -> None:
-        function, z, size, factor = entries
+        _, function, z, size, factor = entries
         if type(function) is Absolute:
             self._nonpositive(z - level)
             self._nonpositive(-z - level)
@@ -316,12 +290,6 @@ class Reader:
         self._constraints.append(Draft(Nonpositive(), z))
 
 
-_NAMES = {
-    Absolute: "absolute value", HalfSquare: "square", HuberSum: "Huber", GroupNorm: "2-norm", Pinball: "hinge",
-    Maximum: "∞-norm",
-}  # fmt: skip
-
-
 def _sides(inequality: Any) -> tuple[Any, Any] | None:
     """A convex side and an affine one, if the inequality is that."""
     left, right = inequality.args
@@ -332,15 +300,3 @@ def _sides(inequality: Any) -> tuple[Any, Any] | None:
 
 def _plus(total: Any, weights: Weights, entries: Any) -> Any:
     return lifted(lambda old, s, w, c: old + float(s * (w @ c).real), total, weights.strength, weights.entries, entries)
-
-
-def _values(entries: Entries, scope: Scope) -> Array:
-    """Of each entry at each probe."""
-    function, rows = entries.function, scope.at_probes(entries.z).real.reshape(len(scope.probes), -1, entries.size)
-    if function.norm_order:
-        return np.linalg.norm(rows, function.norm_order, axis=2)
-    if isinstance(function, Pinball):
-        return np.maximum(rows[..., 0] * (1 - 2 * function.level), 0.0)
-    delta = evaluate(function.delta, scope.values) if isinstance(function, HuberSum) else np.inf
-    slopes = np.clip(rows, -delta, delta)
-    return entries.factor * (slopes * (rows - slopes / 2)).sum(axis=2)

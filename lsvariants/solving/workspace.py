@@ -56,12 +56,16 @@ class Workspace:
                 if last and last.settings == settings and (in_a_loop or last.is_near(values))
                 else Run(engine, settings)
             )
-            outcome = solve_point(run, values, carry=run is last, explain=not in_a_loop)
+            outcome = solve_point(run, values, carry=run is last or in_a_loop and bool(values), explain=not in_a_loop)
             self._last_run = run if in_a_loop or settings == Settings(tolerance=settings.tolerance) else None
             return solutions(engine.scaling, [outcome])[0]
 
-    def grids(self, points: int, grids: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
-        return read_grids(self.parameters, self.engine, points, grids)
+    def grids(
+        self, points: int, grids: Mapping[str, Any], progress: bool
+    ) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+        numbers = {name: grid for name, grid in grids.items() if np.isscalar(grid) and name in self.formulation.frozen}
+        self.suited(self.parameters.values(numbers))
+        return read_grids(self.parameters, self.engine, points, grids, progress)
 
     def sweep(self, fixed: Values, swept: Mapping[str, Any], settings: Settings, progress: bool) -> Path:
         first = {**fixed, **{name: grid[0] for name, grid in swept.items()}}
