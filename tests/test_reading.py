@@ -137,6 +137,13 @@ def test_duals_are_cvxpys(name):
     agrees(cp.Problem(cp.Maximize(-cp.sum_squares(X - S)), constraints(X)), exact)
 
 
+def test_an_indicator_and_what_is_empty():
+    x = cp.Variable(6)
+    cost = cp.sum_squares(x - 1) + cp.norm1(x[:0]) + cp.transforms.indicator([x <= 0])
+    fit = ls.from_cvxpy(cp.Problem(cp.Minimize(cost), [x[:0] >= 1])).solve()
+    assert fit.objective == 6 and not fit[x].any()
+
+
 def test_the_dual_of_a_complex_equality():
     z = cp.Variable(3, complex=True)
     agrees(cp.Problem(cp.Minimize(cp.quad_form(z, Z.conj().T @ Z) + cp.norm1(z)), [Z[:2] @ z == np.array([1, 2j])]))

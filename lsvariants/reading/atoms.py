@@ -7,11 +7,11 @@ import numpy as np
 from cvxpy.atoms.affine.unary_operators import NegExpression
 
 from ..arrays import Array
-from ..functions import Absolute, Function, GroupNorm, HalfSquare, HuberSum, Maximum, Pinball
+from ..functions import Absolute, ExpectileSum, Function, GroupNorm, HalfSquare, HuberSum, Maximum, Pinball
 from ..quantities import evaluate
 from .forms import Form, NoRule
 from .operators import reduced_into, spread
-from .rewrites import is_two_norm, name_of
+from .rewrites import is_two_norm, name_of, rewritten
 from .scope import HUBER, Scope
 
 
@@ -43,6 +43,9 @@ def _matched(node: Any, form: Callable[[Any], Form], scope: Scope) -> Entries:
         return Entries("absolute value", Absolute(), form(inner))
     if name == "Power" and node.p_used == 2:
         inner = inner.args[0] if name_of(inner) == "abs" else inner
+        is_neg = type(inner) is NegExpression and name_of(inner.args[0]) == "minimum"
+        if (z := _inside_pos(rewritten(inner, scope) if is_neg else inner)) is not None and z.shape == node.shape:
+            return Entries("squared hinge", ExpectileSum(0.0, 1.0), form(z))
         return Entries("square", HalfSquare(), real(inner), 1 + inner.is_complex(), 2.0)
     if type(node) is HUBER and len(node.args) == 1 and inner.is_real():
         return Entries("Huber", HuberSum(scope.scalar(node.M)), form(inner), 1, 2.0)
@@ -70,8 +73,8 @@ def _values(entries: Entries, scope: Scope) -> Array:
     function, rows = entries.function, scope.at_probes(entries.z).real.reshape(len(scope.probes), -1, entries.size)
     if function.norm_order:
         return np.linalg.norm(rows, function.norm_order, axis=2)
-    if isinstance(function, Pinball):
-        return np.maximum(rows[..., 0] * (1 - 2 * function.level), 0.0)
+    if isinstance(function, Pinball | ExpectileSum):
+        return function.row_values(rows[..., 0])
     delta = evaluate(function.delta, scope.values) if isinstance(function, HuberSum) else np.inf
     slopes = np.clip(rows, -delta, delta)
     return entries.factor * (slopes * (rows - slopes / 2)).sum(axis=2)

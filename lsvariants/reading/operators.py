@@ -11,6 +11,7 @@ from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
 from cvxpy.atoms.affine.promote import Promote
 from cvxpy.atoms.affine.sum import Sum
 from cvxpy.atoms.affine.unary_operators import NegExpression
+from cvxpy.atoms.atom import Atom
 from scipy import sparse
 
 from ..arrays import Array, Matrix
@@ -24,7 +25,7 @@ _REARRANGING |= {"Concatenate", "diag_vec", "diag_mat", "upper_tri"}
 
 
 def is_affine_atom(node: Any) -> bool:
-    return isinstance(node, AffAtom) or node.is_affine() and bool(node.args) and node.is_atom_affine()
+    return isinstance(node, AffAtom) or isinstance(node, Atom) and node.is_affine() and node.is_atom_affine()
 
 
 def spread(argument: Any, shape: tuple[int, ...]) -> Array:

@@ -69,6 +69,8 @@ class Reader:
 
     def constrain(self, constraint: Any, perturbations: Sequence[Form] = ()) -> None:
         """Each of the `perturbations` loosens the argument that one of the constraint's duals belongs to."""
+        if not constraint.size:
+            return
         try:
             with self._attempt():
                 self._constrain(constraint, perturbations)
@@ -165,6 +167,10 @@ class Reader:
         return with_kinks_joined(drafts) + unread.summands(left, self.scope), constant
 
     def _summand(self, node: Any, weights: Weights) -> list[Draft]:
+        if name_of(node) == "indicator":
+            for constraint in node.args:
+                self.constrain(constraint)
+            return []
         if node.is_affine():
             return [Draft(Linear(), self.form(node), weights)]
         if name_of(node) in ("max", "maximum"):

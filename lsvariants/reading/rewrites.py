@@ -115,6 +115,8 @@ _RULES: dict[str, Callable[[Any, Scope], Any]] = {
 
 def rewritten(node: Any, scope: Scope) -> Any:
     """The node in its simplest spelling. One whose value would change stays as it is."""
+    if name_of(node) in ("norm1", "quad_over_lin", "Sum") and not node.args[0].size:
+        return cp.Constant(np.zeros(node.shape))
     if (rule := _RULES.get(name_of(node))) is None or node.is_constant():
         return node
     try:

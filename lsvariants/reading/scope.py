@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine import wraps
+from cvxpy.atoms.atom import Atom
 from scipy import sparse
 
 from ..arrays import Array, Matrix, largest
@@ -85,6 +86,8 @@ def value_at(node: Any, leaves: Mapping[int, Any], known: dict[int, Any] | None 
         return leaves.get(node.id, node.value)
     if not node.args:
         return node.value
+    if not isinstance(node, Atom):
+        raise ValueError(f"{type(node).__name__} has no value apart from a solve")
     known = {} if known is None else known
     if id(node) not in known:
         atom = node
@@ -100,6 +103,8 @@ def substituted(node: Any, leaves: Mapping[int, Any]) -> Any:
         return leaves.get(node.id, node)
     if not node.args:
         return node
+    if isinstance(node, cp.Expression) and not isinstance(node, Atom):
+        raise ValueError(f"cannot read {type(node).__name__} here; state its variables and constraints in the problem")
     arguments = [substituted(arg, leaves) for arg in node.args]
     if type(node) is HUBER:
         return cp.huber(arguments[0], substituted(node.M, leaves), *arguments[1:])
