@@ -50,7 +50,7 @@ def solve(
     worst = -np.inf if isinstance(problem.objective, cp.Maximize) else np.inf
     fit, value = None, None
     try:
-        fit, status = program.solved(values, settings, in_a_loop=warm_start), cp.OPTIMAL
+        fit, status = program._solved(values, settings, in_a_loop=warm_start), cp.OPTIMAL
     except InfeasibleError:
         status, value = cp.INFEASIBLE, worst
     except UnboundedError:

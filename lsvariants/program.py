@@ -37,6 +37,8 @@ class NotConvexError(DCPError, ValueError):
 class Program:
     """What `from_cvxpy` returns. Parameters that a call does not name have the values that they hold at that time.
 
+    `pinned` has values by name that are used instead of those.
+
     >>> x, floor = cp.Variable(2), cp.Parameter(name="floor", value=0.0)
     >>> above = x >= floor
     >>> program = ls.from_cvxpy(cp.Problem(cp.Minimize(cp.sum_squares(x - np.array([3, -1]))), [above]))
@@ -45,7 +47,7 @@ class Program:
     (array([3., 0.]), array([0., 2.]), 1.0)
     """
 
-    def __init__(self, problem: cp.Problem, _pinned: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, problem: cp.Problem, pinned: Mapping[str, Any] | None = None) -> None:
         if not isinstance(problem, cp.Problem):
             raise TypeError(f"problem must be a cvxpy.Problem, not {type(problem).__name__}")
         if not problem.is_dcp():
@@ -55,7 +57,7 @@ class Program:
             raise NotConvexError("the problem has integer or boolean variables, so it is not convex")
         # A twin, which shares no cache with the user's problem and does not keep it alive.
         self.problem = cp.Problem(problem.objective, problem.constraints)
-        self._parameters = ProgramParameters(self.problem, _pinned or {})
+        self._parameters = ProgramParameters(self.problem, pinned or {})
         self.layout = Layout.of(self.problem, self._parameters.names)
         self._sign = -1.0 if isinstance(problem.objective, cp.Maximize) else 1.0
         self._constraint_ids = {f"constraints[{k}]": c.id for k, c in enumerate(problem.constraints)}
@@ -95,7 +97,7 @@ class Program:
         return self._parameters.values(self._parameters.keyed(None, overrides))
 
     def with_values(self, values: Mapping[str, Value]) -> "Program":
-        """A program of its own whose Parameters have these values, whatever they hold."""
+        """A program of its own whose Parameters have these `values`, whatever they hold."""
         return Program(self.problem, dict(values))
 
     def replace(self) -> "Program":
@@ -117,11 +119,11 @@ class Program:
         tolerance: float = 1e-6,
         **parameters: Value,
     ) -> ProgramSolution:
-        """As `Model.solve`. Parameters go by name, or in a dict keyed by the Parameter, and hold for this call only."""
+        """As `Model.solve`. Parameters go by name, or in the dict `values` keyed by the Parameter."""
         settings = Settings.checked(solver, solver_options, polish, reduce, tolerance)
-        return self.solved(self._parameters.complete(self._parameters.keyed(values, parameters)), settings)
+        return self._solved(self._parameters.complete(self._parameters.keyed(values, parameters)), settings)
 
-    def solved(self, values: Mapping[str, Any], settings: Settings, in_a_loop: bool = False) -> ProgramSolution:
+    def _solved(self, values: Mapping[str, Any], settings: Settings, in_a_loop: bool = False) -> ProgramSolution:
         try:
             return self._finished(self.workspace.solve(values, settings, in_a_loop))
         except InaccurateError as error:
@@ -207,7 +209,7 @@ class Program:
         return fixed, {name: swept[name] for name in wanted}
 
     def summary(self, values: Mapping[Key, Value] | None = None, /, *, reduce: bool = True, **parameters: Value) -> str:
-        """Which atoms were recognised and which were not, and what the conic solver receives."""
+        """Which atoms were recognised and which were not, and what the conic solver receives at these `values`."""
         given = self._parameters.values(self._parameters.keyed(values, parameters))
         with self.workspace.engine(inputs.flag(reduce, "reduce"), complete := self._or_stand_ins(given)) as engine:
             return summary(engine, given, complete, reduce, self._reading.atoms)

@@ -33,7 +33,7 @@ _GROWTHS = (0.0, 0.5, 1.0)  # of a maximum or a mean, a 2-norm, and a sum, as po
 class CustomLoss(OwnTerm, Loss):
     """The sum of function(w), a convex CVXPY expression of w = Ax + intercept − y with a value for each row, or one.
 
-    It is read as a `CustomPenalty` is. A bare function as `loss=` becomes one of these. `sample_weight` multiplies
+    `function` is read as a penalty's is, and a bare one as `loss=` becomes one of these. `sample_weight` multiplies
     each row's value, so a scalar must then be a sum over the rows.
 
     >>> lopsided = ls.CustomLoss(lambda w: cp.maximum(w, -3 * w))
