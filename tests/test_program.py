@@ -7,10 +7,12 @@ import weakref
 from pathlib import Path
 
 import cvxpy as cp
+import joblib
 import numpy as np
 import pytest
 from catalogue import TERM_NAMES, data, model_with, terms
 from scipy.sparse.linalg import aslinearoperator
+from test_explain import arrays_of
 
 import lsvariants as ls
 
@@ -25,14 +27,11 @@ def lasso():
 
 @pytest.mark.parametrize("name", TERM_NAMES)
 def test_a_models_problem_and_its_script_come_back_the_same(name):
-    model = model_with(A, y, terms(A)[name])
+    model = model_with(A, y, term := terms(A)[name])
     right = model.solve()
     is_exact = right.certificate != "solver's multipliers"
-    stated = [(model.problem, model.x)]
-    if model.code().startswith("# Expects A, y.\n"):
-        exec(model.code().replace("problem.solve(", "dict("), names := {"A": A, "y": y})
-        stated.append((names["problem"], names["x"]))
-    for problem, x in stated:
+    exec(model.code().replace("problem.solve(", "dict("), names := {"A": A, "y": y} | arrays_of(term))
+    for problem, x in (model.problem, model.x), (names["problem"], names["x"]):
         fit = ls.from_cvxpy(problem).solve()
         assert not is_exact or fit.polished and fit.certificate != "solver's multipliers"
         np.testing.assert_allclose(fit[x], right.x, atol=1e-8 if is_exact else 1e-3)
@@ -93,6 +92,35 @@ def test_parameters_of_every_kind_are_followed():
     program = ls.from_cvxpy(problem)
     path = program.sweep({M: [A, 2 * A]}, y=[y, -y])
     assert path.shape == (2, 2) and path[3].objective == pytest.approx(program.solve({M: 2 * A, c: -y}).objective)
+
+
+PARAMETRIC = {
+    "two slopes": lambda r, x, a, b: a * cp.sum(cp.pos(r)) + b * cp.sum(cp.neg(r)),
+    "a level": lambda r, x, a, b: cp.sum(cp.maximum(a * r, (a - 1) * r)) + b * cp.norm1(x),
+    "quotients": lambda r, x, a, b: cp.quad_over_lin(r, a) + cp.norm1(x) / b + a * b * cp.norm1(x),
+    "a threshold": lambda r, x, a, b: sum(cp.huber(r[k], a + b) for k in range(30)) + cp.sum(cp.pos(cp.abs(x) - b)),
+    "no rule": lambda r, x, a, b: a * cp.sum(cp.logistic(r - b) + cp.logistic(-r)) + b * cp.sum_largest(cp.abs(x), 2),
+    "a callback": lambda r, x, a, b: (
+        b * cp.sum_squares(r - a) + cp.CallbackParam(lambda: 9 * a.value, nonneg=True) * cp.tv(x)
+    ),
+}
+
+
+@pytest.mark.parametrize("name", PARAMETRIC)
+def test_a_sweep_of_two_parameters(name):
+    x, a, b = cp.Variable(8), cp.Parameter(pos=True, name="a", value=0.5), cp.Parameter(pos=True, name="b")
+    problem = cp.Problem(cp.Minimize(PARAMETRIC[name](A @ x - y, x, a, b)))
+    path = ls.from_cvxpy(problem).sweep(a=[0.2, 0.9], b=[0.3, 2.0])
+    assert a.value == 0.5 and b.value is None
+    for fit, a.value, b.value in zip(path, path.values["a"], path.values["b"], strict=True):  # noqa: B020
+        assert fit.objective == pytest.approx(problem.solve(cp.CLARABEL, ignore_dpp=True), rel=1e-6)
+
+
+def test_workers_share_a_sweep():
+    problem, x, _ = lasso()
+    with joblib.parallel_config("threading"):
+        path = ls.from_cvxpy(problem).sweep(gamma=[9, 5, 2, 1], n_jobs=2)
+    np.testing.assert_allclose(path[x], ls.lasso(A, y).sweep(gamma=[9, 5, 2, 1]).x, atol=1e-10)
 
 
 def test_statuses_and_refusals():

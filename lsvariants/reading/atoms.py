@@ -11,7 +11,7 @@ from ..functions import Absolute, ExpectileSum, Function, GroupNorm, HalfSquare,
 from ..quantities import evaluate
 from .forms import Form, NoRule
 from .operators import reduced_into, spread
-from .rewrites import is_two_norm, name_of, rewritten
+from .rewrites import inside_pos, is_two_norm, name_of, rewritten
 from .scope import HUBER, Scope
 
 
@@ -44,7 +44,7 @@ def _matched(node: Any, form: Callable[[Any], Form], scope: Scope) -> Entries:
     if name == "Power" and node.p_used == 2:
         inner = inner.args[0] if name_of(inner) == "abs" else inner
         is_neg = type(inner) is NegExpression and name_of(inner.args[0]) == "minimum"
-        if (z := _inside_pos(rewritten(inner, scope) if is_neg else inner)) is not None and z.shape == node.shape:
+        if (z := inside_pos(rewritten(inner, scope) if is_neg else inner)) is not None and z.shape == node.shape:
             return Entries("squared hinge", ExpectileSum(0.0, 1.0), form(z))
         return Entries("square", HalfSquare(), real(inner), 1 + inner.is_complex(), 2.0)
     if type(node) is HUBER and len(node.args) == 1 and inner.is_real():
@@ -53,19 +53,13 @@ def _matched(node: Any, form: Callable[[Any], Form], scope: Scope) -> Entries:
         owners = np.repeat(reduced_into(node), 1 + inner.is_complex())
         z = real(inner).picked(np.argsort(owners, kind="stable"))
         return Entries("2-norm", GroupNorm(), z, z.rows // node.size)
-    if (inner := _inside_pos(node)) is not None:
-        is_negated = type(inner) is NegExpression  # so that pos(z) and neg(z) are seen to share z
-        z = form(inner.args[0] if is_negated else inner).picked(spread(inner, node.shape))
+    if (hinged := inside_pos(node)) is not None:
+        is_negated = type(hinged) is NegExpression  # so that pos(z) and neg(z) are seen to share z
+        z = form(hinged.args[0] if is_negated else hinged).picked(spread(hinged, node.shape))
         return Entries("hinge", Pinball(float(is_negated)), z)
-    if name == "max" and node.size == 1 and name_of(inner := node.args[0]) == "abs" and inner.args[0].is_real():
+    if name == "max" and node.size == 1 and name_of(inner) == "abs" and inner.args[0].is_real():
         return Entries("∞-norm", Maximum(), form(inner.args[0]), inner.size)
     raise NoRule
-
-
-def _inside_pos(node: Any) -> Any:
-    """z, if the node is max(z, 0)."""
-    others = [arg for arg in node.args if not arg.is_zero()]
-    return others[0] if name_of(node) == "maximum" and len(node.args) == 2 and len(others) == 1 else None
 
 
 def _values(entries: Entries, scope: Scope) -> Array:

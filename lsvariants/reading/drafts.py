@@ -55,14 +55,12 @@ def with_kinks_joined(drafts: list[Draft]) -> list[Draft]:
 
 def _pinball(z: Form, members: dict[Draft, int]) -> Draft | None:
     shared = len({draft.weights.factors for draft in members}) == 1
-    slopes: Any = np.zeros(2)  # to the right of the kink, and to the left
+    slopes: Any = 0.0  # to the right of the kink, and to the left
     for draft, sign in members.items():
         level = getattr(draft.function, "level", None)
         own = [1.0, -1.0] if type(draft.function) is Linear else [1.0, 1.0] if level is None else [1 - level, level]
         strength = 1.0 if shared else draft.weights.strength
-        slopes = lifted(
-            lambda old, s, new: old + s * new, slopes, strength, draft.weights.entries[0] * np.array(own)[::sign]
-        )
+        slopes = lifted(partial(_added, draft.weights.entries[0] * np.array(own)[::sign]), slopes, strength)
     if not shared:
         level = lifted(lambda both: float(both[1] / (both.sum() or 1.0)), slopes)
         return Draft(Pinball(level), z, Weights(np.ones(z.rows), (lifted(lambda both: float(both.sum()), slopes),)))
@@ -70,6 +68,10 @@ def _pinball(z: Form, members: dict[Draft, int]) -> Draft | None:
         return None
     weights = Weights(np.full(z.rows, slopes.sum()), next(iter(members)).weights.factors)
     return Draft(Pinball(float(slopes[1] / slopes.sum())), z, weights)
+
+
+def _added(unit_slopes: Array, slopes: Any, strength: float) -> Array:
+    return slopes + strength * unit_slopes
 
 
 def _is_even(entries: Any) -> bool:

@@ -82,7 +82,21 @@ def _unscaled(node: Any) -> tuple[Any, Any]:
     return 1.0, node
 
 
-def as_hinges(node: Any) -> Any:
+def inside_pos(node: Any) -> Any:
+    """z, if the node is max(z, 0)."""
+    others = [arg for arg in node.args if not arg.is_zero()] if name_of(node) == "maximum" else []
+    return others[0] if len(others) == 1 and len(node.args) == 2 else None
+
+
+def _are_opposite_halves(a: Any, b: Any, scope: Scope) -> bool:
+    """Whether they are pos(z)² and pos(−z)², of which one is always zero."""
+    sides = [inside_pos(each.args[0]) if name_of(each) == "Power" and each.p_used == 2 else None for each in (a, b)]
+    if not all(z is not None and z.is_affine() and not scope.parameters_in(z) for z in sides):
+        return False
+    return np.array_equal(scope.probed(sides[0]), -scope.probed(sides[1]))
+
+
+def as_hinges(node: Any, scope: Scope) -> Any:
     """A maximum of two as a sum with `pos`, which an objective takes with no new variable; None if it is not one."""
     if name_of(node) != "maximum" or len(node.args) != 2:
         return None
@@ -97,6 +111,8 @@ def as_hinges(node: Any) -> Any:
     (first, base), (second, other) = _unscaled(a), _unscaled(b)
     if base is other and base.is_affine():  # a pinball
         return cp.minimum(first, second) * base + cp.abs(first - second) * cp.pos(base)
+    if a.is_nonneg() and b.is_nonneg() and _are_opposite_halves(base, other, scope):
+        return a + b
     return b + cp.pos(a - b) if b.is_constant() or a.is_affine() and b.is_affine() else None
 
 

@@ -72,7 +72,7 @@ def summands(node: Any, scope: Scope) -> list[Summand]:
 
 def _split(node: Any, weights: Weights, scope: Scope) -> Iterator[Summand]:
     node = rewritten(node, scope)
-    if not node.is_constant() and (hinges := as_hinges(node)) is not None:
+    if not node.is_constant() and (hinges := as_hinges(node, scope)) is not None:
         node = hinges
     try:
         parts = _pulled_back(node, weights, scope) if _is_worth_splitting(node, scope) else None
