@@ -196,7 +196,7 @@ class Term:
 
 
 def _brief(value: Any) -> str:
-    if not callable(value) and len(getattr(value, "shape", ())):
+    if isinstance(getattr(value, "shape", None), tuple) and value.shape:
         return f"<{'×'.join(map(str, value.shape))} array>"
     if isinstance(value, tuple | list) and not all(isinstance(item, int) for item in value[:4]):
         return f"<{len(value)} items>"
