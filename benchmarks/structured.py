@@ -22,7 +22,7 @@ from timing import duration, environment, geometric_mean, ratio, table, timed
 import lsvariants as ls
 from lsvariants.comparison.compilation import ignores_dpp
 
-POINTS = 12
+POINTS = 20
 BY_HAND = {"solver": "CLARABEL", "direct_solve_method": "qdldl"}
 
 

@@ -235,10 +235,10 @@ class Model:
         fixed, swept = self.grids(points, progress=progress, **grids)
         self.partial_path = None
         try:
-            if in_parallel:
+            if in_parallel and not self.workspace.stacks(fixed, swept, settings):
                 path = sweep_in_parallel(self.with_values(fixed), swept, n_jobs, vars(settings))
             else:
-                path = self.workspace.sweep(fixed, swept, settings, progress)
+                path = self.workspace.sweep(fixed, swept, settings, progress, n_jobs if in_parallel else None)
         except BaseException as error:
             if isinstance(solved := getattr(error, "path", None), Path):
                 self.partial_path = error.path = as_given(solved, swept, names)  # type: ignore[attr-defined]

@@ -11,6 +11,7 @@ from . import inputs
 from .arrays import Array, MatrixLike, read_only
 from .display import SHOWN, Displayed, Table, plain_frame, shortened
 from .labels import named_columns
+from .points import Points
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -183,7 +184,7 @@ class Path(_Record, Sequence[Solution]):
     (array([2. , 0.5]), 4.5)
     """
 
-    solutions: tuple[Solution, ...]
+    solutions: Sequence[Solution]
     values: Mapping[str, Array]
     shape: tuple[int, ...]
     series: inputs.Labels = None
@@ -207,11 +208,14 @@ class Path(_Record, Sequence[Solution]):
         if not isinstance(index, slice) and not np.ndim(index):
             return self.solutions[index]
         positions = np.arange(len(self))[index]
-        kept = tuple(self.solutions[k] for k in positions)
+        is_lazy = isinstance(self.solutions, Points)
+        kept: Any = self.solutions[positions] if is_lazy else tuple(self.solutions[k] for k in positions)  # type: ignore[call-overload]
         series = self.series and tuple(self.series[k] for k in positions)
         return Path(kept, {name: array[positions] for name, array in self.values.items()}, (len(kept),), series)
 
     def _each(self, name: str) -> Array:
+        if isinstance(self.solutions, Points):
+            return self.solutions.columns[name]
         return read_only(np.array([getattr(solution, name) for solution in self.solutions]))
 
     @property
@@ -237,7 +241,7 @@ class Path(_Record, Sequence[Solution]):
     @property
     def solver(self) -> tuple[str, ...]:
         """Who produced each point."""
-        return tuple(solution.solver for solution in self.solutions)
+        return tuple(self._each("solver").tolist())
 
     @property
     def columns(self) -> inputs.Labels:

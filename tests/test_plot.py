@@ -65,6 +65,7 @@ FIGURES = {
     "coefficients": (lambda **k: ls.plot.coefficients(ls.lasso(FRAME, y, 1).solve(), **k), NAMES),
     "histogram": (lambda **k: ls.plot.histogram(fits(), **k), NAMES),
     "signal": (lambda **k: ls.plot.signal(pd.Series(y, name="$y$"), fits(), **k), [*NAMES, "$y$"]),
+    "image": (lambda **k: ls.plot.image(ls.total_variation(None, np.eye(3)), {NAMES[0]: np.ones(9)}, **k), NAMES[:1]),
     "geometry": (lambda **k: ls.plot.geometry(ls.lasso(FRAME.iloc[:, :2], y, 5), **k), NAMES[:2]),
     "worst_case": (lambda **k: ls.plot.worst_case(robust("$e$"), fits(), **k), [*NAMES, "$e$"]),
     "errors": (lambda **k: ls.plot.errors(ls.monte_carlo(robust(), fits(), 20), **k), NAMES),
@@ -88,7 +89,7 @@ def test_no_figure_is_missed():
 def test_names_come_out_as_text_on_labelled_axes(name):
     draw, names = FIGURES[name]
     ax = draw()
-    assert ax.get_xlabel() and (ax.get_ylabel() or name == "bootstrap")  # whose ticks are the columns' names
+    assert ax.get_xlabel() and (ax.get_ylabel() or name == "bootstrap") or name == "image"  # their ticks are names
     text = rendered_text(ax)
     assert [name for name in names if name not in text] == []
 

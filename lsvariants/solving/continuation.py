@@ -16,6 +16,7 @@ from .linalg.work import Budget
 from .outcome import Outcome, best_of
 from .problem import Point, Problem
 
+WARM_SHARE = 1.0
 COLD_SHARE = 0.3  # of the other way's work is what pivoting from x = 0 may try, since it often fails
 INTERIOR_SHARE = 4  # usual conic solves that the central path may cost; what is hard for it is hard for a solver too
 PREDICTED_WORK = 12  # times that of the last point, beyond which a predicted start has gone astray
@@ -46,7 +47,7 @@ class Continuation:
         self.history: list[Outcome] = []
         self._values: Values = {}
         self._carrying, self._block_pivoting, self._predicting = Backoff(), Backoff(), Backoff()
-        self._central_path, self._interior, self._crossing = CentralPath(), Backoff(), Backoff()
+        self._interior, self._crossing = Backoff(), Backoff()
         self.iterations = effort.USUAL_ITERATIONS  # of the conic solver, the last time that it was called
         self._interior_work: float | None = None
         self._was_smooth = False  # the line is no guide where the last point needed the homotopy
@@ -76,7 +77,11 @@ class Continuation:
             return None
         rules = tuple(PivotRule) if self._block_pivoting.is_due() else (PivotRule.HOMOTOPY,)
         result = self._from_prediction(problem, alternative / 2) if PivotRule.BLOCK in rules else None
-        work = alternative if self.history else max(COLD_SHARE * alternative, min(2 * alternative, effort.QUICK))
+        work = (
+            WARM_SHARE * alternative
+            if self.history
+            else max(COLD_SHARE * alternative, min(2 * alternative, effort.QUICK))
+        )
         result = result or _settled(polish(problem, self.last_point(problem) or problem.origin(), work, None, rules))
         self._last_work = result.work if result else inf
         self._was_smooth = result is not None and result.rule is PivotRule.BLOCK
@@ -89,7 +94,7 @@ class Continuation:
         """Cross over to the exact faces or, if that fails or has been failing, read them off."""
         best, may_cross = None, self._crossing.is_due()
         with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, RuntimeError):
-            for point, rounded in self._central_path.points(problem, self.last_point(problem), budget):
+            for point, rounded in CentralPath().points(problem, self.last_point(problem), budget):
                 self._interior_work, start = budget.spent, without_idle_entries(problem, rounded)
                 if may_cross and (result := _settled(polish(problem, start, max(budget.spent, effort.QUICK)))):
                     self._crossing.record(True)

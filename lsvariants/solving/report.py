@@ -22,16 +22,24 @@ from .outcome import Outcome
 from .reductions.scaling import Scaling
 
 
+def coefficients(scaling: Scaling, long: Array, Y: Array | None) -> tuple[Array, Array]:
+    """x and the intercept for each row of `long`, which is in the user's units. The intercept needs the rows Y too."""
+    data = scaling.formulation.data
+    X = long[:, : data.n] + 0.0
+    for term in scaling.formulation.terms.values():
+        if isinstance(term, Exclusion):  # exactly, even in a point that is not polished
+            X[:, term.zero_columns(data)] = 0.0
+    if not data.intercept or Y is None:
+        return X, np.zeros(len(X))
+    return X, long[:, data.n] + scaling.assembly.y_shift(Y)[..., 0] - X @ scaling.assembly.column_shift
+
+
 def solutions(scaling: Scaling, outcomes: Sequence[Outcome]) -> list[Solution]:
     """All at once, so that the residuals are one matrix product."""
     if not outcomes:
         return []
-    data, n = scaling.formulation.data, scaling.formulation.data.n
-    long = np.array([scaling.invert(outcome.problem, outcome.point.x, outcome.values) for outcome in outcomes])
-    X, intercepts = long[:, :n], long[:, n] if data.intercept else np.zeros(len(outcomes))
-    for term in scaling.formulation.terms.values():
-        if isinstance(term, Exclusion):  # exactly, even in a point that is not polished
-            X[:, term.zero_columns(data)] = 0.0
+    data, long = scaling.formulation.data, np.array([outcome.point.x * outcome.problem.x_units for outcome in outcomes])
+    X, intercepts = coefficients(scaling, long, np.array([o.values["y"] for o in outcomes]) if data.intercept else None)
     if not data.m:
         return [_of_program(scaling, outcome, x) for outcome, x in zip(outcomes, X, strict=True)]
     residuals = X @ data.A.T

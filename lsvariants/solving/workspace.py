@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from itertools import product
 from threading import RLock
 from typing import Any
@@ -14,9 +15,11 @@ from ..modelling.parameters import Parameters
 from ..progress import progress_bar
 from ..quantities import Values
 from ..results import Path, Solution
+from .batch.stack import Stacking
 from .engine import Engine, Run, Settings
 from .linalg.threads import one_blas_thread
 from .paths.keywords import read_grids
+from .paths.parallel import in_parallel
 from .paths.sweep import path_or_error, solve_point, sweep
 from .report import solutions
 
@@ -67,12 +70,26 @@ class Workspace:
         self.suited(self.parameters.values(numbers))
         return read_grids(self.parameters, self.engine, points, grids, progress)
 
-    def sweep(self, fixed: Values, swept: Mapping[str, Any], settings: Settings, progress: bool) -> Path:
+    def sweep(
+        self, fixed: Values, swept: Mapping[str, Any], settings: Settings, progress: bool, n_jobs: int | None = None
+    ) -> Path:
+        """`n_jobs` is for the chunks of a sweep that `stacks`."""
         first = {**fixed, **{name: grid[0] for name, grid in swept.items()}}
         with self.engine(settings.reduce, first) as engine:
-            if swept.keys() & self.formulation.frozen.keys() or not all(np.isfinite(g).all() for g in swept.values()):
+            if not self._is_one_reading(swept):
                 return self.one_by_one(lambda point: {**fixed, **point}, swept, settings, progress)
-            return sweep(Run(engine, settings), fixed, swept, self.parameters.roles, progress)
+            in_workers = partial(in_parallel, n_jobs=n_jobs) if n_jobs else None
+            return sweep(Run(engine, settings), fixed, swept, self.parameters.roles, progress, in_workers)
+
+    def _is_one_reading(self, swept: Mapping[str, Any]) -> bool:
+        are_finite = all(name == "y" and self.formulation.data.m or np.isfinite(g).all() for name, g in swept.items())
+        return are_finite and not swept.keys() & self.formulation.frozen.keys()
+
+    def stacks(self, fixed: Values, swept: Mapping[str, Any], settings: Settings) -> bool:
+        with self.engine(settings.reduce) as engine:
+            return (
+                settings.is_default and self._is_one_reading(swept) and Stacking(engine.scaling, fixed, swept).accepts()
+            )
 
     def one_by_one(
         self,

@@ -14,7 +14,7 @@ from ..outcome import Outcome, best_of
 from ..problem import Block, Point, Problem
 from ..settings import Settings
 from .iteration import DUST
-from .newton import Fallback, NewtonSystem
+from .newton import Fallback, newton_system
 from .pivoting import PivotRule
 from .polish import faces_near, polish
 from .snap import snapped
@@ -58,7 +58,7 @@ def read_off(problem: Problem, point: Point, faces: list[Face]) -> Outcome | Non
     with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, RuntimeError):
         if outcome := on_faces(point.x):
             return outcome
-        system = NewtonSystem(problem, faces, point.x, PivotRule.BLOCK, Fallback.NONE, Budget(patience(problem)))
+        system = newton_system(problem, faces, point.x, PivotRule.BLOCK, Fallback.NONE, Budget(patience(problem)))
         return on_faces(system.step(point.x, faces).x)
     return None
 

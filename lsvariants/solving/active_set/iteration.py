@@ -13,7 +13,8 @@ from ..effort import step_work
 from ..linalg.work import Budget
 from ..problem import PRIMAL_ROUNDING, Point, Problem, Step
 from . import pivoting
-from .newton import Fallback, NewtonSystem
+from .newton import Fallback, NewtonSystem, newton_system
+from .penalised import PenalisedSystem
 from .pivoting import PivotRule
 from .snap import snapped
 
@@ -40,7 +41,7 @@ class ActiveSet:
         self.steps, self.settled = 0, False
         self.best: Point | None = None
         self.certificate = Certificate(inf, "", inf)
-        self._system: NewtonSystem | None = None
+        self._system: NewtonSystem | PenalisedSystem | None = None
         self._rays, self._stalls, self._last_length = 0, 0, inf
         self._step_work = step_work(problem)
         self._visited: set[int] = set()
@@ -70,7 +71,7 @@ class ActiveSet:
         """To the optimum on the present faces; None if it overflows."""
         self.steps += 1
         self._budget.spend(self._step_work)
-        self._system = self._system or NewtonSystem(
+        self._system = self._system or newton_system(
             self.problem, self.faces, self.x, self.rule, self.fallback, self._budget
         )
         step = self._system.step(self.x, self.faces)
@@ -100,14 +101,14 @@ class ActiveSet:
             step.du = [-face.u for face in faces]
         elif system and (self.rule is PivotRule.HOMOTOPY or not is_blocked):  # block pivoting mends x first
             size = self.problem.loss_gradient_size([face.u for face in faces]) or max(largest(f.u) for f in faces)
-            system.elimination.complete(step, faces, DUAL_SLACK * size, self._most_drops())
+            system.complete(step, faces, DUAL_SLACK * size, self._most_drops())
             return [face.dropping(du, DUAL_SLACK * size) for face, du in zip(faces, step.du, strict=True)]
         return [NO_CROSSINGS] * len(faces)
 
     def _is_ray(self, step: Step, length: float, scale: float) -> bool:
         if length > ENDLESS * (1 + scale):
             return True
-        has_equalities = self._system is not None and bool(self._system.equalities)
+        has_equalities = self._system is not None and self._system.has_equalities
         return has_equalities and max(map(largest, step.du)) > ENDLESS * (1 + max(largest(f.u) for f in self.faces))
 
     def _move_to_first(self, step: Step, blocking: list[Crossings], dropping: list[Crossings]) -> None:
@@ -165,17 +166,19 @@ class ActiveSet:
         """After a step that did not certify: whether to take another, if need be with a more careful solver."""
         self._stalls += not is_nonlinear or length >= STALLED * self._last_length
         self._last_length, is_last_resort = length, self.fallback is Fallback.FORGIVING
-        if self._stalls == MOST_STALLS[is_nonlinear or is_last_resort]:
+        if isinstance(self._system, PenalisedSystem) and self._stalls > 1:
+            self.fallback, self._system, self._stalls = Fallback.ELIMINATION, None, 0
+        elif self._stalls == MOST_STALLS[is_nonlinear or is_last_resort]:
             if is_last_resort:
                 self.best = self.point()
                 return False
-            self.fallback, self._system, self._stalls = Fallback(self.fallback + 1), None, 0
+            self.fallback, self._system, self._stalls = Fallback(max(self.fallback + 1, Fallback.SVD)), None, 0
         if is_nonlinear:
             self._system = None
         return True
 
     def _certified(self) -> bool:
-        self.x = snapped(self.problem, self.faces, self.x, fixed_exactly=self.steps > 0)
+        self.x = snapped(self.problem, self.faces, self.x, fixed_exactly=isinstance(self._system, NewtonSystem))
         self.best, previous = self.point(), self.certificate.error
         self.certificate = certify(self.problem, self.best, quick=True)
         error = self.certificate.error

@@ -18,6 +18,7 @@ from ..linalg.svd import orthogonal_solver
 from ..linalg.work import Budget
 from ..problem import DUAL_ROUNDING, PRIMAL_ROUNDING, Problem, Step
 from .elimination import Elimination, FixedVariables
+from .penalised import PenalisedSystem, suits_penalties
 from .pivoting import PivotRule
 from .regions import fused_regions, room_shares
 from .runs import runs_of
@@ -30,16 +31,32 @@ VOID = 50 * EPS  # what is left of an equality that the eliminated ones imply
 
 class Fallback(IntEnum):
     NONE = 0
-    SVD = 1  # slow, but it works at any condition number
-    FORGIVING = 2  # likewise, and what the certificate forgives as rounding is not corrected
+    ELIMINATION = 1  # of the equalities, where they were penalised
+    SVD = 2  # slow, but it works at any condition number
+    FORGIVING = 3  # likewise, and what the certificate forgives as rounding is not corrected
+
+
+def newton_system(
+    problem: Problem, faces: list[Face], x: Array, rule: PivotRule, fallback: Fallback, budget: Budget
+) -> "NewtonSystem | PenalisedSystem":
+    runs = runs_of(problem, faces, rule is PivotRule.HOMOTOPY) if fallback < Fallback.SVD else None
+    is_cheap = runs is not None and (len(runs.basis.free) <= LARGEST_DENSE or problem.blocks[0].D.is_selection)
+    if not (is_cheap or fallback) and suits_penalties(problem, faces):
+        return PenalisedSystem(problem, faces, budget)
+    return NewtonSystem(problem, faces, x, runs, fallback, budget)
 
 
 class NewtonSystem:
     def __init__(
-        self, problem: Problem, faces: list[Face], x: Array, rule: PivotRule, fallback: Fallback, budget: Budget
+        self,
+        problem: Problem,
+        faces: list[Face],
+        x: Array,
+        elimination: Elimination | None,
+        level: Fallback,
+        budget: Budget,
     ) -> None:
-        self.problem, self.faces, self.fallback = problem, faces, fallback
-        elimination: Elimination | None = None if fallback else runs_of(problem, faces, rule is PivotRule.HOMOTOPY)
+        self.problem, self.faces, self.fallback, fallback = problem, faces, level, level >= Fallback.SVD
         if elimination is None and not fallback and problem.size > LARGEST_DENSE:
             elimination = fused_regions(problem, faces, budget)
         self.elimination = elimination or FixedVariables(problem, faces, x)
@@ -59,6 +76,13 @@ class NewtonSystem:
         self.solve = kkt_solver(
             curved, self.basis, E, budget, partial(self._by_svd, curved, E, x) if fallback else None
         )
+
+    def complete(self, step: Step, faces: list[Face], noise: float, room: int) -> None:
+        self.elimination.complete(step, faces, noise, room)
+
+    @property
+    def has_equalities(self) -> bool:
+        return bool(self.equalities)
 
     @property
     def has_constraints(self) -> bool:

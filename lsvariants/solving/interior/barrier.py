@@ -12,7 +12,6 @@ class Barrier(ABC):
     compliance: Array
     direction: Array | None = None
     count: int  # of complementary pairs
-    is_equality = False  # the compliance is zero
 
     @abstractmethod
     def start(self, z: Array, u: Array | None, margin: float) -> None:

@@ -25,7 +25,6 @@ class Box(Barrier):
         ]
         self.signs = np.reshape([sign for sign, _ in sides], (-1, 1))
         self.limits = np.reshape([limit + np.zeros(rows) for _, limit in sides], (-1, rows))
-        self.is_equality = not (sides or self.is_constant or self.kappa.any())
         self.u = np.zeros(rows) + (lower if self.is_constant else 0.0)
         self.s = self.g = self.ds = self.dg = self.limits
         self.count = self.limits.size
@@ -45,7 +44,7 @@ class Box(Barrier):
             ) / (1 + slack)
             self.u, self.s = (self.limits - self.signs * self.g)[0], slack + margin
         elif not self.is_constant:
-            self.u = z / self.kappa if not self.is_equality else self.u if u is None else u
+            self.u = z / self.kappa if self.kappa.any() else self.u if u is None else u
 
     def linearise(self, z: Array) -> None:
         self._ratio, self._shift = self.s / self.g, z - self.centre - self.kappa * self.u

@@ -6,15 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...arrays import EPS, Array
+from ..condensed import Linearised, Solver, is_condensable, system_for
 from ..effort import step_work
-from ..linalg.factors import NARROW
 from ..linalg.maps import Map
 from ..linalg.work import Budget
 from ..problem import Block, Point, Problem
 from .barrier import Barrier
 from .box import Box
 from .cone import Cone
-from .system import DenseSystem, Linearised, Solver, SparseSystem, system_for
 
 GAPS = 1e-8, 1e-13  # relative ones at which the faces are worth a try; the second is for a nearly degenerate problem
 MOST_STEPS = 80
@@ -29,13 +28,8 @@ log = logging.getLogger(__name__)
 
 def has_central_path(problem: Problem) -> bool:
     """Groups count only where they are small and sparse. On dense data, pivoting serves them well."""
-    for block in problem.blocks:
-        if (groups := block.function.groups) is None:
-            if block.function.conjugate_parts(1.0) is None:
-                return False
-        elif problem.has_dense_data or not (block.D.is_stencil and block.weight and groups.sizes.max() <= NARROW):
-            return False
-    return True
+    has_groups = any(block.function.groups for block in problem.blocks)
+    return not (has_groups and problem.has_dense_data) and all(map(is_condensable, problem.blocks))
 
 
 def _multiplier_size(D: Map) -> float:
@@ -96,12 +90,6 @@ class _Smoothed:
 
 
 class CentralPath:
-    """It keeps its linear system's pattern for the next problem with the same matrices."""
-
-    def __init__(self) -> None:
-        self._shape: object = None
-        self._system: DenseSystem | SparseSystem
-
     def points(self, problem: Problem, near: Point | None, budget: Budget) -> Iterator[tuple[Point, Point]]:
         """Ever more accurate points, each also rounded to the faces that it approaches."""
         self._start(problem, near)
@@ -131,9 +119,7 @@ class CentralPath:
             for k, block in enumerate(problem.blocks)
         ]
         self._barriers = [barrier for each in self._blocks for barrier in each.barriers]
-        is_equality = [each.barriers[0].is_equality for each in self._blocks]
-        if self._shape != (shape := ([block.D for block in problem.blocks], is_equality)):
-            self._system, self._shape = system_for(problem, is_equality), shape
+        self._system = system_for(problem)
 
     def _gap(self, length: float = 0.0) -> float:
         return sum(barrier.gap(length) for barrier in self._barriers)

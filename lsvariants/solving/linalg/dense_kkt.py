@@ -8,9 +8,9 @@ from ...functions.curvature import Curvature
 from .basis import SMALL_PRODUCT, Basis
 from .factors import cholesky_inverse, dense_inverse
 from .kkt import REGULARISATION, Curved, Solver, augmented, diagonal_of, is_diagonal, refined
-from .maps import Map
+from .maps import Dense, Map
 
-SMALL_GRAM = 100  # columns of a sparse matrix, up to which a dense product is quicker than slicing its Gram matrix
+SMALL_GRAM = 300  # columns of a sparse matrix, up to which its Gram matrix is kept dense
 MANY_GROUPS = 50  # from which their rank-one terms are summed as a sparse product
 
 
@@ -61,7 +61,10 @@ def _hessian(curved: Curved, basis: Basis) -> Array:
             diagonal += entries
             flat += [] if W is None else [W]
             continue
-        if _keeps_gram(D, curvature, basis):
+        is_plain = curvature.is_uniform and curvature.direction is None and curvature.rows == D.shape[0]
+        if is_plain and not D.is_dense and D.shape[1] <= SMALL_GRAM:
+            part = np.multiply(curvature.height, basis.matrix(Dense(basis.matrix(Dense(D.dense_gram)).T)), order="C")
+        elif _keeps_gram(D, curvature, basis):
             part = D.gram(basis.free, curvature.rows) if D.is_dense else _dense_gram(D, basis.free, curvature.rows)
             if curvature.direction is not None:
                 along = basis.adjoint(D, np.append(curvature.direction, np.zeros(D.shape[0] - curvature.rows)))

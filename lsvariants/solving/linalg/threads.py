@@ -7,9 +7,14 @@ from threading import Lock, local
 
 from threadpoolctl import ThreadpoolController
 
-_controller, _owner = cache(ThreadpoolController), Lock()
+_owner = Lock()
 _lifted = local()  # in the thread that owns the limit: the numbers of threads before it
 PARALLEL_WORK = 1e7  # from which one call is long enough to share out
+
+
+@cache
+def _pools() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
@@ -22,9 +27,8 @@ def one_blas_thread() -> Iterator[None]:
     with ExitStack() as stack:
         if _owner.acquire(blocking=False):
             stack.callback(_owner.release)
-            _lifted.threads = stack.enter_context(
-                _controller().limit(limits=1, user_api="blas")
-            ).get_original_num_threads()
+            _lifted.threads = _pools().info()
+            stack.enter_context(_pools().limit(limits=1))
             stack.callback(delattr, _lifted, "threads")
         yield
 
@@ -33,4 +37,4 @@ def blas_threads_for(work: float) -> AbstractContextManager[object]:
     """Give a large dense factorisation the threads that the caller had."""
     if work < PARALLEL_WORK or not hasattr(_lifted, "threads"):
         return nullcontext()
-    return _controller().limit(limits=_lifted.threads)
+    return _pools().limit(limits=_lifted.threads)

@@ -9,7 +9,7 @@ BLAS = 0.06  # a multiply-add in a dense product or factorisation
 SVD = 25  # times a Cholesky factorisation's
 PASS = 1.5  # reading or writing one stored entry
 NUMPY_CALLS = 1.5e5  # of one Newton step, whatever its size
-SPARSE_CALLS = 7e5  # of SciPy, to assemble one sparse system
+SPARSE_CALLS = 1.5e6  # of SciPy, to assemble one sparse system
 ASSEMBLY = 40  # for each entry of that system
 
 
@@ -30,7 +30,7 @@ class Budget:
 
 def band_work(size: int, bandwidth: int) -> float:
     """Of a banded Cholesky factorisation, for which LAPACK makes a few calls for each column."""
-    return size * (60 + bandwidth * (2 * PASS + BLAS * bandwidth * (1 - 2 * bandwidth / (3 * size + 3))))
+    return size * (35 + bandwidth * (4 * PASS + BLAS / 2 * bandwidth * (1 - 2 * bandwidth / (3 * size + 3))))
 
 
 def fill_work(size: int, bandwidth: float, degree: float) -> float:

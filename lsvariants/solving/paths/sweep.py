@@ -1,7 +1,6 @@
 """Solve a list of points in a good order, and keep what was solved if something goes wrong."""
 
 from collections.abc import Mapping, Sequence
-from itertools import product
 from math import prod
 from typing import Any
 
@@ -13,11 +12,15 @@ from ...progress import progress_bar
 from ...results import Path, Solution
 from ...terms.base import Role
 from ...terms.pieces import Values
+from ..batch.pivoting import InWorkers, solved_chunks
+from ..batch.stack import Stacking
+from ..certify import RESOLUTION
 from ..diagnose import infeasibility, is_singular
 from ..engine import Run
 from ..linalg.maps import ALL
 from ..outcome import Outcome
 from ..report import solutions
+from .collected import Collected
 
 _WHERE = "; they are in this error's `path` and in model.partial_path."
 
@@ -61,36 +64,53 @@ def visiting_order(grids: Mapping[str, Sequence[Any]], roles: Mapping[str, Role]
     return snake
 
 
-def point_values(grids: Mapping[str, Sequence[Any]], kept: list[int] | slice = ALL) -> dict[str, Array]:
+def point_values(grids: Mapping[str, Sequence[Any]], kept: list[int] | Array | slice = ALL) -> dict[str, Array]:
     """Each name's value at these points of the product of the grids, the last varying fastest."""
+    if len(grids) == 1 and (isinstance(kept, slice) or len(kept) == sum(map(len, grids.values()))):
+        return {name: np.asarray(grid) for name, grid in grids.items()}  # which does not copy a matrix of y
     indices = np.indices([len(grid) for grid in grids.values()]).reshape(len(grids), -1)[:, kept]
-    return {name: np.array(grid)[index] for (name, grid), index in zip(grids.items(), indices, strict=True)}
+    return {name: np.asarray(grid)[index] for (name, grid), index in zip(grids.items(), indices, strict=True)}
 
 
 def sweep(
-    run: Run, fixed: Values, grids: Mapping[str, Sequence[Any]], roles: Mapping[str, Role], progress: bool
+    run: Run,
+    fixed: Values,
+    grids: Mapping[str, Sequence[Any]],
+    roles: Mapping[str, Role],
+    progress: bool,
+    in_workers: InWorkers | None = None,
 ) -> Path:
-    points = [dict(fixed) | dict(zip(grids, values, strict=True)) for values in product(*grids.values())]
-    solved: dict[int, Outcome] = {}
-    errors: list[BaseException] = []
+    """Stack what can be stacked, and carry the rest from one point to the next."""
+    stacking = Stacking(run.engine.scaling, fixed, grids)
+    collected, errors = Collected(stacking), list[BaseException]()
     try:
-        for position in progress_bar(visiting_order(grids, roles).tolist(), "sweep", "point", progress):
-            try:
-                solved[position] = solve_point(run, points[position], carry=True, explain=not errors)
-            except SolveError as error:
-                errors.append(error)
+        with progress_bar(None, "sweep", "point", progress, total=prod(stacking.shape)) as bar:
+            if is_stacked := run.settings.is_default and run.settings.tolerance > RESOLUTION and stacking.accepts():
+                for positions, found in solved_chunks(stacking, in_workers):
+                    collected.add_chunk(positions, found)
+                    bar.update(int(found.certified.sum()))
+            order = (~collected.is_solved).nonzero()[0] if is_stacked else visiting_order(grids, roles)
+            for position in order.tolist():
+                try:
+                    collected.add(position, solve_point(run, stacking.values(position), carry=True, explain=not errors))
+                except SolveError as error:
+                    errors.append(error)
+                bar.update()
     except KeyboardInterrupt as interrupt:
         errors = [interrupt]
-    kept = sorted(solved)
-    return path_or_error(solutions(run.engine.scaling, [solved[position] for position in kept]), kept, grids, errors)
+    return path_or_error(collected.points(), collected.is_solved.nonzero()[0], grids, errors)
 
 
 def path_or_error(
-    found: Sequence[Solution], kept: list[int], grids: Mapping[str, Sequence[Any]], errors: list[Any]
+    found: Sequence[Solution], kept: list[int] | Array, grids: Mapping[str, Sequence[Any]], errors: list[Any]
 ) -> Path:
     """The path of the solutions at the positions `kept`. If there are errors, the first is raised, with that path."""
     shape = tuple(map(len, grids.values()))
-    path = Path(tuple(found), point_values(grids, kept), shape if len(kept) == prod(shape) else (len(kept),))
+    path = Path(
+        tuple(found) if isinstance(found, list) else found,
+        point_values(grids, kept),
+        shape if len(kept) == prod(shape) else (len(kept),),
+    )
     if not errors:
         return path
     notes = [note for note in getattr(errors[0], "__notes__", []) if not note.endswith(_WHERE)]

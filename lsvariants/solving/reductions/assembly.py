@@ -27,16 +27,18 @@ class Assembly:
         self._sample = counted[:: max(len(counted) // MEDIAN_SAMPLE, 1)]
         with_intercept = [p.argument.parts["x"] for p in pieces if "intercept" in p.argument.parts and p.fits_data]
         centred = with_intercept and all(isinstance(part, np.ndarray) for part in (data.A, *with_intercept))
-        self.column_shift = self._middle(data.A) if centred else np.zeros(data.n)
+        self.column_shift = self._middle(data.A.T)[:, 0] if centred else np.zeros(data.n)
         self.rotations = [self._rotation(piece) if reduce else None for piece in pieces]
         self.maps = list(map(self._map, pieces, self.rotations))
 
-    def _middle(self, values: Array) -> Any:
-        """A median. It is one of the entries, so a constant column becomes exactly zero."""
-        return np.sort(values[self._sample], axis=0)[len(self._sample) // 2]
+    def _middle(self, values: Array) -> Array:
+        """A median along the last axis. It is one of the entries, so a constant column becomes exactly zero."""
+        middle = len(self._sample) // 2
+        return np.partition(values[..., self._sample], middle)[..., middle : middle + 1]
 
-    def y_shift(self, y: Array) -> float:
-        return float(self._middle(y)) if self.formulation.data.intercept else 0.0
+    def y_shift(self, y: Array) -> Array:
+        """What centring takes from y, or from each row of a matrix of them."""
+        return self._middle(y)
 
     def _rows(self, affine: Affine, weights: Array | None, rows: slice = ALL, names: Any = None) -> Matrix:
         """Some rows of an affine map's matrix, over the long vector or over the variables named."""

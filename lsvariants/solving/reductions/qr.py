@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.linalg import lapack
 
-from ...arrays import TINY, Array, norm
+from ...arrays import TINY, Array
 from ..linalg.maps import Dense, Map
 from ..linalg.threads import blas_threads_for
 from ..linalg.work import BLAS
@@ -28,7 +28,9 @@ class Rotation:
         self._last = c, self._rotated(c, keep=shape[0] * shape[1] <= KEPT_ENTRIES)[0]
 
     def apply(self, c: Array) -> Array:
-        """What stands for c beside R."""
+        """What stands for c beside R, or for each row of a matrix of them."""
+        if c.ndim == 2:
+            return self._rotated(c.T, keep=self._is_dense)[0].T
         if not np.array_equal(c, self._last[0]):
             # A second right-hand side announces many, so from now on Q is worth its memory.
             self._last = c, self._rotated(c, keep=self._is_dense)[0]
@@ -62,12 +64,15 @@ class Rotation:
         """c beside R, and what each chunk's Q misses of it."""
         if keep and not self._kept:
             self._kept = list(self._reflectors())
-        head, missed = np.zeros(0), []
+        head, missed, columns = np.zeros((0, c[0].size)), [], c.reshape(len(c), -1)
         for rows, V, T in self._kept or self._reflectors():
-            rotated = lapack.dgemqrt(V, T, np.append(head, c[rows])[:, None], trans="T")[0][:, 0]
+            rotated = lapack.dgemqrt(V, T, np.vstack([head, columns[rows]]) if len(head) else columns[rows], trans="T")[
+                0
+            ]
             head = rotated[: V.shape[1]]
             missed.append(rotated[V.shape[1] :])
-        return np.append(head, norm(np.concatenate(missed)))[: len(self.R)], missed
+        lengths = np.sqrt(sum(np.einsum("ij,ij->j", part, part) for part in missed))
+        return np.vstack([head, lengths])[: len(self.R)].reshape(-1, *c.shape[1:]), missed
 
 
 class Triangular:

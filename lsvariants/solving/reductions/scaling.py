@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array
 from ...functions import Epigraph, Zero
 from ...modelling.formulation import Formulation
 from ...terms.pieces import Values, evaluate, names_in
@@ -90,13 +89,6 @@ class Scaling:
                 block.D = D
                 memo.result = _as_equality(block.in_units(unit * rows, value_unit))
         return Problem([memo.result for memo in self._blocks], x_units, value_unit)
-
-    def invert(self, problem: Problem, x: Array, values: Values) -> Array:
-        """The long vector in the user's units."""
-        long, data = x * problem.x_units + 0.0, self.formulation.data
-        if data.intercept:
-            long[data.n] += self.assembly.y_shift(values["y"]) - long[: data.n] @ self.assembly.column_shift
-        return long
 
 
 def _as_equality(block: Block) -> Block:

@@ -65,6 +65,11 @@ class Map:
             self._gram = sparse.csr_array(body.T @ body)
         return self._gram if len(columns) == self.shape[1] else self._gram[columns][:, columns]
 
+    @cached_property
+    def dense_gram(self) -> Array:
+        gram = self.matrix.T @ self.matrix
+        return gram if self.is_dense else gram.toarray()
+
     def has_independent_columns(self, columns: Array | None = None) -> bool:
         """True only if these columns, or all, are safely independent."""
         if columns is None:

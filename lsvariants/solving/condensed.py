@@ -1,4 +1,4 @@
-"""The Newton system of the interior-point method:  Σ Dᵀdu = −r,  with each block's du as its barriers give it.
+"""The Newton system  Σ Dᵀdu = −r,  where each row has  du = P·(D·dx + shift) / compliance.
 
 Most rows are condensed into Σ DᵀPD/compliance. The `explicit` rows of a block keep their du as an unknown.
 Only the numbers change from step to step and from point to point, so the pattern is worked out once.
@@ -6,18 +6,21 @@ Only the numbers change from step to step and from point to point, so the patter
 
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
+from weakref import WeakKeyDictionary, ref
 
 import numpy as np
 from scipy import sparse
 
-from ...arrays import EPS, NO_ROWS, Array, Matrix, stacked_rows
-from ...functions.curvature import Curvature
-from ..linalg.basis import Basis
-from ..linalg.choice import kkt_solver
-from ..linalg.factors import NARROW, Definiteness, Pattern
-from ..linalg.maps.base import short_rows
-from ..linalg.work import Budget
-from ..problem import Block, Problem
+from ..arrays import EPS, NO_ROWS, Array, Matrix, stacked_rows
+from ..functions import Zero
+from ..functions.curvature import Curvature
+from .linalg.basis import Basis
+from .linalg.choice import kkt_solver
+from .linalg.factors import NARROW, Definiteness, Pattern
+from .linalg.maps import Map
+from .linalg.maps.base import short_rows
+from .linalg.work import Budget
+from .problem import Block, Problem
 
 PROXIMAL = 1e-12  # added to the diagonal, so that it is definite; the next step's residuals mend what that spoils
 UNPIVOTED = 1e-9  # likewise, where a quasi-definite system is factorised without pivoting
@@ -68,7 +71,7 @@ class SparseSystem:
         upper = 4 * EPS * sum(squares[1:], squares[0]) + (PROXIMAL if pivots else UNPIVOTED)
         lower = np.concatenate([each.compliance[rows] for each, rows in zip(linearised, self.explicit, strict=True)])
         lower = np.clip(np.where(lower == 0, PROXIMAL, lower), 0.0 if pivots else UNPIVOTED, EPS**-2)
-        values = [part.values(each) for part, each in zip(self._condensed, linearised, strict=True)]
+        values = list(map(_Condensed.values, self._condensed, linearised))
         invert = self.pattern.inverse(np.concatenate([*values, self._border, upper, -lower]))
 
         def solve(g: Array, shifts: Array) -> tuple[Array, Array]:
@@ -78,9 +81,27 @@ class SparseSystem:
         return solve
 
 
-def system_for(problem: Problem, is_equality: list[bool]) -> DenseSystem | SparseSystem:
+_systems: WeakKeyDictionary[Map, tuple[object, DenseSystem | SparseSystem]] = WeakKeyDictionary()
+
+
+def is_condensable(block: Block) -> bool:
+    """Whether the rows are piecewise linear-quadratic, or small groups of a stencil."""
+    if (groups := block.function.groups) is None:
+        return block.function.conjugate_parts(1.0) is not None
+    return block.D.is_stencil and bool(block.weight) and groups.sizes.max() <= NARROW
+
+
+def system_for(problem: Problem) -> DenseSystem | SparseSystem:
+    """It lasts as long as the problem's first matrix does."""
+    first, shape = problem.blocks[0].D, [(ref(block.D), type(block.function)) for block in problem.blocks]
+    if _systems.get(first, (None,))[0] != shape:
+        _systems[first] = shape, _new_system(problem)
+    return _systems[first][1]
+
+
+def _new_system(problem: Problem) -> DenseSystem | SparseSystem:
     blocks = problem.blocks
-    explicit = [np.arange(len(block.c)) if each else NO_ROWS for block, each in zip(blocks, is_equality, strict=True)]
+    explicit = [np.arange(len(block.c)) if isinstance(block.function, Zero) else NO_ROWS for block in blocks]
     if problem.has_dense_data:
         return DenseSystem(problem, explicit)
     explicit = [
@@ -126,7 +147,7 @@ class _Condensed:
     def values(self, linearised: Linearised) -> Array:
         values = self._products * (linearised.height[self._sources] if self._sources.size else 0.0)
         if linearised.direction is None:
-            return values
+            return np.append(values, np.zeros(len(self.rows) - len(values))) if len(values) < len(self.rows) else values
         along = (np.sqrt(linearised.height) * linearised.direction)[self._entries.row] * self._entries.data
         joined = np.bincount(self._places, along)
         return np.append(values, -joined[self._first] * joined[self._second])
