@@ -17,6 +17,7 @@ from .column_generation import ColumnGeneration
 from .conic import Compiled, Reply, is_infeasible
 from .dialects import DEFAULT, FALLBACK, Request
 from .effort import FIRST_ORDER, USUAL_ITERATIONS, conic_work, patience
+from .linalg.work import Budget
 from .outcome import CONTINUATION, Outcome, best_of
 from .problem import Problem
 from .reductions.recentre import Recentring
@@ -84,7 +85,7 @@ class Attempts:
 
     def _from_zero(self) -> Outcome | None:
         self._work_left -= patience(self.problem)
-        outcome = polish(self.problem, self.problem.origin(), patience(self.problem))
+        outcome = polish(self.problem, self.problem.origin(), Budget(patience(self.problem)))
         return outcome and replace(outcome, certificate=certify(self.problem, outcome.point))
 
     def _allow(self, reply: Reply, solver: str) -> None:

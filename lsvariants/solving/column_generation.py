@@ -10,6 +10,7 @@ from .conic import Compiled, Reply
 from .continuation import Continuation
 from .dialects import DEFAULT, Request
 from .effort import conic_work
+from .linalg.work import Budget
 from .outcome import Outcome
 from .problem import Point, Problem
 from .reductions.qr import Triangular
@@ -68,7 +69,7 @@ class ColumnGeneration:
 
     def _completed(self, problem: Problem, point: Point) -> Outcome | None:
         """A few pivots often bring in what the working set missed."""
-        outcome = polish(problem, point, conic_work(problem) / 4, 1.0, (PivotRule.BLOCK,))
+        outcome = polish(problem, point, Budget(conic_work(problem) / 4), 1.0, (PivotRule.BLOCK,))
         return outcome if outcome and outcome.polished else None
 
     def _solved(self, problem: Problem, request: Request) -> Reply:

@@ -19,6 +19,7 @@ from .linalg.choice import kkt_solver
 from .linalg.factors import NARROW, Definiteness, Pattern
 from .linalg.maps import Map
 from .linalg.maps.base import short_rows
+from .linalg.sparse_kkt import are_independent
 from .linalg.work import Budget
 from .problem import Block, Problem
 
@@ -57,6 +58,7 @@ class SparseSystem:
         U = stacked_rows(
             [b.D.matrix[rows] for b, rows in zip(problem.blocks, explicit, strict=True)], problem.size
         ).tocoo()
+        self._slack = 0.0 if are_independent(U.tocsr()) else PROXIMAL
         self._border, diagonal = U.data, np.arange(problem.size + U.shape[0])
         rows = np.concatenate([*(each.rows for each in self._condensed), U.col, diagonal])
         columns = np.concatenate([*(each.columns for each in self._condensed), problem.size + U.row, diagonal])
@@ -70,7 +72,7 @@ class SparseSystem:
         squares = [block.D.squares.adjoint(each.height) for block, each in zip(blocks, linearised, strict=True)]
         upper = 4 * EPS * sum(squares[1:], squares[0]) + (PROXIMAL if pivots else UNPIVOTED)
         lower = np.concatenate([each.compliance[rows] for each, rows in zip(linearised, self.explicit, strict=True)])
-        lower = np.clip(np.where(lower == 0, PROXIMAL, lower), 0.0 if pivots else UNPIVOTED, EPS**-2)
+        lower = np.clip(np.where(lower == 0, self._slack, lower), 0.0 if pivots else UNPIVOTED, EPS**-2)
         values = list(map(_Condensed.values, self._condensed, linearised))
         invert = self.pattern.inverse(np.concatenate([*values, self._border, upper, -lower]))
 

@@ -1,7 +1,6 @@
 """Carry the last solution to the next values of the parameters, where that costs less than a conic solve."""
 
 from contextlib import suppress
-from math import inf
 
 import numpy as np
 
@@ -16,10 +15,14 @@ from .linalg.work import Budget
 from .outcome import Outcome, best_of
 from .problem import Point, Problem
 
-WARM_SHARE = 1.0
-COLD_SHARE = 0.3  # of the other way's work is what pivoting from x = 0 may try, since it often fails
+# What pivoting may spend, as shares of the other way's work:
+COLD_SHARE = 0.3  # from x = 0, where it often fails
+FIRST_SHARE = 0.8  # from the first solution
+ALLOWANCE = 0.07  # for each later point, which is all that it costs if it always fails
+MOST_SAVINGS = 2.0  # of what it has saved, so that it soon stops where it has ceased to pay
+FAIR_SHARE, FAIR_STEPS = 0.6, 20  # it waits until it can afford one of these
+CROSSOVER_STEPS = 30
 INTERIOR_SHARE = 4  # usual conic solves that the central path may cost; what is hard for it is hard for a solver too
-PREDICTED_WORK = 12  # times that of the last point, beyond which a predicted start has gone astray
 LONGEST_REST = 15  # points, so that a method which always fails costs a sixteenth more
 GOOD_PREDICTION = 6  # steps, within which a predicted start must settle to count as a help
 FURTHEST_PREDICTION = 2  # times the last move
@@ -46,7 +49,7 @@ class Continuation:
     def __init__(self) -> None:
         self.history: list[Outcome] = []
         self._values: Values = {}
-        self._carrying, self._block_pivoting, self._predicting = Backoff(), Backoff(), Backoff()
+        self._savings, self._block_pivoting, self._predicting = FIRST_SHARE, Backoff(), Backoff()
         self._interior, self._crossing = Backoff(), Backoff()
         self.iterations = effort.USUAL_ITERATIONS  # of the conic solver, the last time that it was called
         self._interior_work: float | None = None
@@ -60,11 +63,9 @@ class Continuation:
 
     def carried(self, problem: Problem, tolerance: float) -> Outcome | None:
         """The solution, from the last ones or from x = 0; None if a conic solve would be cheaper."""
-        conic = effort.conic_work(problem, self.iterations)
-        is_quicker = has_central_path(problem) and effort.interior_work(problem) < effort.conic_work(problem)
-        alternative = (
-            self._interior_work or effort.interior_work(problem) if is_quicker else conic + effort.polish_work(problem)
-        )
+        conic, interior = effort.conic_work(problem, self.iterations), effort.interior_work(problem)
+        is_quicker = interior < effort.conic_work(problem) + effort.COMPILING and has_central_path(problem)
+        alternative = self._interior_work or interior if is_quicker else conic + effort.polish_work(problem)
         outcome: Outcome | None = self.pivoted(problem, alternative)
         if outcome is None and is_quicker and self._interior.is_due():
             outcome = self._along_central_path(problem, Budget(INTERIOR_SHARE * max(conic, alternative)), tolerance)
@@ -72,22 +73,25 @@ class Continuation:
         return outcome
 
     def pivoted(self, problem: Problem, alternative: float) -> Pivoted | None:
-        """By the active-set method alone, for no more work than the `alternative`."""
-        if not self._carrying.is_due():
+        """By the active-set method alone, for as long as that has cost less than the `alternative` would have."""
+        fair = min(FAIR_SHARE, FAIR_STEPS * effort.step_work(problem) / alternative)
+        if not self.history:
+            return _settled(polish(problem, problem.origin(), Budget(max(COLD_SHARE, fair) * alternative)))
+        self._savings = min(self._savings + ALLOWANCE, MOST_SAVINGS)
+        if self._savings < fair:
             return None
+        budget = Budget(min(self._savings, 1.0) * alternative)
+        result = self._warm(problem, budget)
+        self._savings += (result is not None) - budget.spent / alternative
+        return result
+
+    def _warm(self, problem: Problem, budget: Budget) -> Pivoted | None:
         rules = tuple(PivotRule) if self._block_pivoting.is_due() else (PivotRule.HOMOTOPY,)
-        result = self._from_prediction(problem, alternative / 2) if PivotRule.BLOCK in rules else None
-        work = (
-            WARM_SHARE * alternative
-            if self.history
-            else max(COLD_SHARE * alternative, min(2 * alternative, effort.QUICK))
-        )
-        result = result or _settled(polish(problem, self.last_point(problem) or problem.origin(), work, None, rules))
-        self._last_work = result.work if result else inf
+        result = self._from_prediction(problem, budget) if PivotRule.BLOCK in rules else None
+        result = result or _settled(polish(problem, self.last_point(problem) or problem.origin(), budget, None, rules))
         self._was_smooth = result is not None and result.rule is PivotRule.BLOCK
-        if PivotRule.BLOCK in rules:
+        if result is not None and PivotRule.BLOCK in rules:
             self._block_pivoting.record(self._was_smooth)
-        self._carrying.record(result is not None)
         return result
 
     def _along_central_path(self, problem: Problem, budget: Budget, tolerance: float) -> Outcome | None:
@@ -96,7 +100,8 @@ class Continuation:
         with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, RuntimeError):
             for point, rounded in CentralPath().points(problem, self.last_point(problem), budget):
                 self._interior_work, start = budget.spent, without_idle_entries(problem, rounded)
-                if may_cross and (result := _settled(polish(problem, start, max(budget.spent, effort.QUICK)))):
+                crossing = Budget(max(budget.spent, CROSSOVER_STEPS * effort.step_work(problem)))
+                if may_cross and (result := _settled(polish(problem, start, crossing))):
                     self._crossing.record(True)
                     return result
                 best = best_of(best, read_off(problem, point, faces_near(problem, rounded, None)))
@@ -106,10 +111,10 @@ class Continuation:
             self._crossing.record(False)
         return best if best and best.error <= tolerance else None
 
-    def _from_prediction(self, problem: Problem, work: float) -> Pivoted | None:
+    def _from_prediction(self, problem: Problem, budget: Budget) -> Pivoted | None:
         if not (self._was_smooth and self._predicting.is_due()) or (start := self._predicted(problem)) is None:
             return None
-        result = _settled(polish(problem, start, min(work, PREDICTED_WORK * self._last_work), None, (PivotRule.BLOCK,)))
+        result = _settled(polish(problem, start, budget, None, (PivotRule.BLOCK,), 2 * GOOD_PREDICTION))
         self._predicting.record(result is not None and result.steps <= GOOD_PREDICTION)
         return result
 

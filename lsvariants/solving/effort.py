@@ -9,7 +9,9 @@ CONIC_CALL, CONIC_SET_UP = 1.2e6, 150  # for a call, and for each stored entry
 CONIC_ROW, CONIC_ENTRY = 250, 12  # in each iteration
 USUAL_ITERATIONS = 12  # of either interior-point method, until one has run
 FIRST_ORDER = 10  # iterations of SCS, which factorises once, that cost one of Clarabel's
-QUICK = 1e7  # a conic solve that costs less is not worth avoiding when there is no last point
+COMPILING = 4e6  # of the first call
+QUICK = 3e6  # a conic solve that costs less is not worth avoiding when there is no last point
+INTERIOR_STEP = 1.3  # Newton steps, for an iteration of our own method
 
 POLISH_STEPS = 20
 SMALL_STEPS, MOST_SMALL_STEPS = 10, 500  # for each unknown, and in all, that a polish gets however quick the solver is
@@ -37,7 +39,7 @@ def conic_work(problem: Problem, iterations: float = USUAL_ITERATIONS) -> float:
 def interior_work(problem: Problem) -> float:
     """Of our own method and its crossover, which factorise dense matrices with the BLAS."""
     factors = sum(b.D.factor_work * (BLAS if b.D.is_dense else 1 / 4) for b in problem.blocks)
-    return USUAL_ITERATIONS * (2 * step_work(problem) + factors + 100 * problem.size)
+    return USUAL_ITERATIONS * (INTERIOR_STEP * step_work(problem) + factors + 100 * problem.size)
 
 
 def polish_work(problem: Problem) -> float:

@@ -18,6 +18,7 @@ from .dialects import DEFAULT, Request
 from .effort import conic_work, patience
 from .linalg.maps import ALL, Map, Selection, as_map, part_of
 from .linalg.svd import split_range
+from .linalg.work import Budget
 from .outcome import Outcome
 from .problem import Block, Problem
 
@@ -48,7 +49,7 @@ class LeastNorm:
         point = replace(outcome.point, x=x, z=[outcome.point.z[0], *(block.z(x) for block in others)])
         if (certificate := certify(problem, point, quick=True)).error <= DUST:
             return replace(outcome, point=point, certificate=certificate)
-        mended = polish(problem, point, conic_work(problem))
+        mended = polish(problem, point, Budget(conic_work(problem)))
         return (
             replace(outcome, point=mended.point, certificate=mended.certificate)
             if mended and mended.polished
@@ -99,7 +100,7 @@ class LeastNorm:
                     blocks.append(replace(block.part(rows, part_of(block.D, rows, ALL)), function=function))
         shortest = problem.with_blocks(blocks)
         start = Compiled().solve(shortest, Request(DEFAULT, {}, polished=True)).point or shortest.point(x)
-        solution = polish(shortest, start, patience(shortest), 1.0)
+        solution = polish(shortest, start, Budget(patience(shortest)), 1.0)
         return solution.point.x if solution and solution.polished else None
 
 

@@ -26,7 +26,7 @@ def crossover(problem: Problem, point: Point, unchecked: float, rho: float, sett
     """The polished point or the solver's own, whichever is better. `unchecked` is as for `certify`."""
     polished: Outcome | None
     if problem.is_exact:
-        polished = polish(problem, without_idle_entries(problem, point), patience(problem), rho)
+        polished = polish(problem, without_idle_entries(problem, point), Budget(patience(problem)), rho)
         if polished is not None and polished.polished and polished.error < DUST:
             return polished
         if polished is None or not polished.polished:
@@ -104,7 +104,7 @@ def _beside_own_terms(problem: Problem, point: Point, unchecked: float, rho: flo
 
     pairs = list(zip(problem.blocks, point.z, point.u, strict=True))
     model = problem.with_blocks([b if b.function.is_exact else proximal(b, z, u) for b, z, u in pairs])
-    polished = polish(model, model.point(point.x, point.u), patience(model), rho)
+    polished = polish(model, model.point(point.x, point.u), Budget(patience(model)), rho)
     if polished is None or not polished.polished:
         return None
     moved = problem.point(polished.point.x, point.u)

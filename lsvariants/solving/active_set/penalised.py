@@ -5,17 +5,23 @@ leaves. Nothing is assembled anew for a face. Where multipliers are not unique t
 change in proportion to ρ, which is least for those that are nearest their limits.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...arrays import EPS, Array, largest
 from ...functions import Face
+from ...functions.curvature import Curvature
 from ..condensed import Linearised, is_condensable, system_for
+from ..effort import step_work
 from ..linalg.work import SPARSE_CALLS, Budget
 from ..problem import Problem, Step
 
 RHO = 1e9  # so each refinement gains some digits both on the penalty's error and on the rounding that it amplifies
 LEAST_SHARE = 1e-2  # of the most room; ρ goes with its square
 MOST_REFINEMENTS = 8
+NEGLIGIBLE = EPS / 100  # a correction of x, relative to x, that no longer shows in the multipliers
+REFINEMENT = 0.5  # of a plain step's work
 FEWEST_UNKNOWNS = 150  # below which dense algebra is quicker
 
 
@@ -34,64 +40,59 @@ class PenalisedSystem:
     has_equalities, has_constraints = True, False  # the refinement meets them to the last digit
 
     def __init__(self, problem: Problem, faces: list[Face], budget: Budget) -> None:
-        self.problem, self._system = problem, system_for(problem)
+        self.problem, self._system, self._budget = problem, system_for(problem), budget
         self.unknowns = problem.size - sum(face.active.size for face in faces)
-        self._linearised = list(map(_linearised, faces, self._system.explicit))
-        self._solve = self._system.factorised(problem.blocks, self._linearised, budget)
+        self._blocks = list(map(_Penalised, faces, self._system.explicit))
+        self._solve = self._system.factorised(problem.blocks, [each.linearised for each in self._blocks], budget)
 
     def step(self, x: Array, faces: list[Face]) -> Step:
-        blocks, explicit = self.problem.blocks, self._system.explicit
-        # dz is followed by its own increments, since ρ would amplify the rounding of Dx − c.
-        step = Step(
-            x, [block.z(x) - face.z for block, face in zip(blocks, faces, strict=True)], [0 * f.u for f in faces]
-        )
-        changes, last = [0 * face.u for face in faces], np.inf
-        for _ in range(MOST_REFINEMENTS if any(face.active.size for face in faces) else 2):
-            for k, face in enumerate(faces):
-                step.du[k] = self._multiplier_change(k, face, step.dz[k], changes[k])
-            shifts = [
-                _shift(each, rows, dz, du)
-                for each, rows, dz, du in zip(self._linearised, explicit, step.dz, changes, strict=True)
-            ]
-            dx, solved = self._solve(
-                self.problem.stationarity([f.u + du for f, du in zip(faces, step.du, strict=True)]),
-                np.concatenate(shifts),
+        blocks, last, work = self.problem.blocks, 0.0, REFINEMENT * step_work(self.problem)
+        for each, block, face in zip(self._blocks, blocks, faces, strict=True):
+            each.start(block.z(x) - face.z)
+        for _ in range(MOST_REFINEMENTS):
+            self._budget.spend(work)
+            gradient = self.problem.stationarity(
+                [f.u + each.trial for f, each in zip(faces, self._blocks, strict=True)]
             )
-            step.x = step.x + dx
-            for k, (block, face, rows) in enumerate(zip(blocks, faces, explicit, strict=True)):
-                step.dz[k] = step.dz[k] + block.D.dot(dx)
-                changes[k] = self._multiplier_change(k, face, step.dz[k], changes[k])
-                changes[k][rows] += solved[: len(rows)]
-                solved = solved[len(rows) :]
-            if (size := largest(dx)) <= 4 * EPS * largest(step.x) or size > last / 2:
+            dx, solved = self._solve(gradient, np.concatenate([each.shifts() for each in self._blocks]))
+            x, size = x + dx, largest(dx)
+            for each, block in zip(self._blocks, blocks, strict=True):
+                each.move(block.D.dot(dx), solved[: len(each.explicit)])
+                solved = solved[len(each.explicit) :]
+            # The next correction would be smaller by the same factor.
+            if size * size <= NEGLIGIBLE * (last or size) * largest(x) or 0 < last < 2 * size:
                 break
             last = size
-        return Step(step.x, step.dz, changes)
+        return Step(x, [each.dz for each in self._blocks], [each.du for each in self._blocks])
 
     def complete(self, step: Step, faces: list[Face], noise: float, room: int) -> None:
         """The step has all its multipliers already."""
 
-    def _multiplier_change(self, k: int, face: Face, dz: Array, before: Array) -> Array:
-        """curvature·dz in the free rows. An active row adds ρ·dz to what it had, and an explicit one keeps that."""
-        du = face.curvature.times(dz) if face.curvature else np.zeros(len(dz))
+
+class _Penalised:
+    """One block. Its dz is followed by increments, since ρ would amplify the rounding of Dx − c."""
+
+    def __init__(self, face: Face, explicit: Array) -> None:
+        self.explicit, self._penalty = explicit, np.zeros(len(face.z))
         if face.active.size:
-            du[face.active] = (before + self._linearised[k].height * dz)[face.active]
-        du[self._system.explicit[k]] = before[self._system.explicit[k]]
-        return du
+            rooms = (face.room() + self._penalty)[face.active]
+            self._penalty[face.active] = RHO * np.maximum(rooms / (rooms.max() or 1.0), LEAST_SHARE) ** 2
+        curvature = face.curvature or Curvature(len(face.z), 0.0)
+        height = curvature.height + self._penalty
+        compliance = 1 / height
+        if explicit.size:
+            compliance[face.active] = height[explicit] = self._penalty[explicit] = 0.0
+        self.linearised = Linearised(compliance, height, curvature.direction)
+        self._curvature, self._compliance = replace(curvature, height=height), np.minimum(compliance[explicit], EPS**-2)
 
+    def start(self, dz: Array) -> None:
+        """`trial` is the change of u if x stays where it is."""
+        self.dz, self.trial = dz, self._curvature.times(dz)
 
-def _shift(linearised: Linearised, explicit: Array, dz: Array, du: Array) -> Array:
-    return dz[explicit] - np.minimum(linearised.compliance[explicit], EPS**-2) * du[explicit]
+    def shifts(self) -> Array:
+        return self.dz[self.explicit] - self._compliance * self.trial[self.explicit]
 
-
-def _linearised(face: Face, explicit: Array) -> Linearised:
-    height = np.zeros(len(face.z))
-    if face.curvature is not None:
-        height += face.curvature.height
-    if face.active.size:
-        rooms = (face.room() + height)[face.active]
-        height[face.active] = RHO * np.maximum(rooms / (rooms.max() or 1.0), LEAST_SHARE) ** 2
-    compliance = 1 / height
-    if explicit.size:
-        compliance[face.active], height[explicit] = 0.0, 0.0
-    return Linearised(compliance, height, face.curvature.direction if face.curvature else None)
+    def move(self, dz: Array, explicit_du: Array) -> None:
+        self.dz, self.du = self.dz + dz, self.trial + self._curvature.times(dz)
+        self.du[self.explicit] += explicit_du
+        self.trial = self.du + self._penalty * self.dz

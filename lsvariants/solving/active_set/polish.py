@@ -23,34 +23,32 @@ log = logging.getLogger(__name__)
 @dataclass(slots=True)
 class Pivoted(Outcome):
     steps: int = 0
-    work: float = 0.0
     rule: PivotRule = PivotRule.HOMOTOPY
 
 
 def polish(
     problem: Problem,
     start: Point,
-    work: float,
+    budget: Budget,
     rho: float | None = None,
     rules: tuple[PivotRule, ...] = tuple(PivotRule),
+    most_steps: float = inf,
 ) -> Pivoted | None:
-    """The best point that this much `work` reaches from `start`, if it reaches any face's optimum.
+    """The best point that the budget reaches from `start`, if it reaches any face's optimum.
 
     A solver's point lies between faces, and needs a `rho`: how much u is worth a unit of z.
     """
     faces = faces_near(problem, start, rho)
     if not any(face.curvature for face in faces):  # a linear program moves one vertex at a time
         rules = (PivotRule.HOMOTOPY,)
-    best, budget = None, Budget(work)
+    best = None
     with np.errstate(all="ignore"):
         for rule in rules:
-            run = ActiveSet(problem, start.x, faces, rule).run(budget, inf if rule is rules[-1] else BLOCK_STEPS)
+            run = ActiveSet(problem, start.x, faces, rule).run(budget, most_steps if rule is rules[-1] else BLOCK_STEPS)
             log.debug("%s: %d steps, %s", rule.value, run.steps, "settled" if run.settled else "gave up")
             if run.settled:
                 tidy = run.tidied()
-                return Pivoted(
-                    problem, tidy.point(), tidy.certificate, True, steps=run.steps, rule=rule, work=budget.spent
-                )
+                return Pivoted(problem, tidy.point(), tidy.certificate, True, steps=run.steps, rule=rule)
             if run.best is not None:
                 best = best_of(best, Outcome(problem, run.best, run.certificate, False))
     return None if best is None else Pivoted(problem, best.point, best.certificate, False)

@@ -17,6 +17,7 @@ from ..conic import Compiled, Request
 from ..effort import conic_work, patience
 from ..engine import Engine, Run, Settings
 from ..linalg.maps import ALL, as_map, part_of
+from ..linalg.work import Budget
 from ..outcome import Outcome
 from ..problem import Block, Point, Problem, Step
 from .sweep import solve_point
@@ -154,10 +155,10 @@ def _least_strength(block: Block, u: Array) -> float:
 
 
 def _solution(problem: Problem) -> tuple[Point, float] | None:
-    result = polish(problem, problem.origin(), conic_work(problem))
+    result = polish(problem, problem.origin(), Budget(conic_work(problem)))
     if result is None or not result.polished:
         rough = Compiled().solve(problem, Request("CLARABEL", {}, True)).point
-        result = polish(problem, rough, patience(problem), 1.0) if rough else None
+        result = polish(problem, rough, Budget(patience(problem)), 1.0) if rough else None
     return (result.point, result.certificate.error) if result and result.polished else None
 
 
