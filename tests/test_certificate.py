@@ -75,12 +75,13 @@ def test_with_no_solver_named_the_other_one_is_tried_and_recorded():
     assert fit.solver == "SCS" and fit.attempts[0].startswith("CLARABEL")
 
 
-def test_a_failed_polish_leaves_the_solvers_certified_point(monkeypatch):
+@pytest.mark.parametrize("solver", [None, "CLARABEL"])
+def test_a_failed_polish_leaves_the_solvers_certified_point(monkeypatch, solver):
     expected = ls.lasso(A, y, 3.0).solve()
     for module in (attempts, crossover, continuation):
         monkeypatch.setattr(module, "polish", lambda *arguments, **keywords: None)
-    fit = ls.lasso(A, y, 3.0).sweep(gamma=[3.0])[0]
-    assert fit.support.tolist() == expected.support.tolist() and fit.solver == "CLARABEL"
+    fit = ls.lasso(A, y, 3.0).sweep(gamma=[3.0], solver=solver)[0]
+    assert fit.support.tolist() == expected.support.tolist() and fit.solver == (solver or "continuation")
     assert 0 <= fit.objective / expected.objective - 1 <= fit.optimality <= 1e-6
 
 

@@ -16,6 +16,7 @@ class Opaque(Function):
 
     degree = 0
     is_exact = is_nonnegative = False
+    _last: tuple[bytes | None, float] = None, 0.0
     separable = True  # in that each row may have its own unit
 
     def __init__(self, build: Callable[[Any], Any], is_constraint: bool, unit: Weight = None) -> None:
@@ -39,7 +40,11 @@ class Opaque(Function):
         return self.build(cp.Variable(len(z), value=self.unit * z))
 
     def value(self, z: Array, weight: Weight) -> float:
-        return 0.0 if self.is_constraint else weight * float(np.sum(value_of(self._built_at(z))))
+        if self.is_constraint:
+            return 0.0
+        if (last := self._last)[0] != z.tobytes():  # a certificate asks several times, and CVXPY is slow to answer
+            last = self._last = z.tobytes(), float(np.sum(value_of(self._built_at(z))))
+        return weight * last[1]
 
     def violation(self, z: Array, weight: Weight, size: Array) -> float:
         if not self.is_constraint:

@@ -62,9 +62,8 @@ class SparseSystem:
         self._border, diagonal = U.data, np.arange(problem.size + U.shape[0])
         rows = np.concatenate([*(each.rows for each in self._condensed), U.col, diagonal])
         columns = np.concatenate([*(each.columns for each in self._condensed), problem.size + U.row, diagonal])
-        self.pattern = Pattern(
-            rows, columns, len(diagonal), Definiteness.QUASI if U.shape[0] else Definiteness.POSITIVE
-        )
+        definiteness = Definiteness.QUASI if U.shape[0] else Definiteness.POSITIVE
+        self.pattern = Pattern(rows, columns, len(diagonal), definiteness, is_reused=True)
 
     def factorised(self, blocks: list[Block], linearised: list[Linearised], budget: Budget) -> Solver:
         budget.spend(self.pattern.work)

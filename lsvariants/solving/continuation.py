@@ -22,7 +22,7 @@ ALLOWANCE = 0.07  # for each later point, which is all that it costs if it alway
 MOST_SAVINGS = 2.0  # of what it has saved, so that it soon stops where it has ceased to pay
 FAIR_SHARE, FAIR_STEPS = 0.6, 20  # it waits until it can afford one of these
 CROSSOVER_STEPS = 30
-INTERIOR_SHARE = 4  # usual conic solves that the central path may cost; what is hard for it is hard for a solver too
+INTERIOR_SHARE = 10  # usual conic solves that the central path may cost; what is hard for it is hard for a solver too
 LONGEST_REST = 15  # points, so that a method which always fails costs a sixteenth more
 GOOD_PREDICTION = 6  # steps, within which a predicted start must settle to count as a help
 FURTHEST_PREDICTION = 2  # times the last move
@@ -102,6 +102,7 @@ class Continuation:
                 self._interior_work, start = budget.spent, without_idle_entries(problem, rounded)
                 crossing = Budget(max(budget.spent, CROSSOVER_STEPS * effort.step_work(problem)))
                 if may_cross and (result := _settled(polish(problem, start, crossing))):
+                    self._interior_work += crossing.spent
                     self._crossing.record(True)
                     return result
                 best = best_of(best, read_off(problem, point, faces_near(problem, rounded, None)))

@@ -159,8 +159,11 @@ class ActiveSet:
 
     def _has_converged(self, length: float, scale: float, is_nonlinear: bool) -> bool:
         """After a whole step on the same faces. One is enough for a linear face, and two meet a constraint exactly."""
-        needs_another = is_nonlinear or not self._stalls and self._system is not None and self._system.has_constraints
-        return (length <= LAST_STEP * scale + DUST / 10 or not needs_another) and self._certified()
+        if length > LAST_STEP * scale + DUST / 10 and (
+            is_nonlinear or not self._stalls and self._system and self._system.misses_constraints(self.x)
+        ):
+            return False
+        return self._certified()
 
     def _may_progress(self, length: float, is_nonlinear: bool) -> bool:
         """After a step that did not certify: whether to take another, if need be with a more careful solver."""

@@ -84,10 +84,14 @@ class NewtonSystem:
     def has_equalities(self) -> bool:
         return bool(self.equalities)
 
-    @property
-    def has_constraints(self) -> bool:
-        """Whether a constraint is among the equalities. One more step then meets it to the last digit."""
-        return any(self.problem.blocks[equality.block].function.is_constraint for equality in self.equalities)
+    def misses_constraints(self, x: Array) -> bool:
+        """Whether one among the equalities is off by more than its last digit, which one more step then mends."""
+        blocks = [(self.problem.blocks[e.block], self.faces[e.block], e) for e in self.equalities]
+        return any(
+            (np.abs(equality.of(block.z(x) - face.z)) > EPS * equality.sizes(block.row_sizes(x))).any()
+            for block, face, equality in blocks
+            if block.function.is_constraint
+        )
 
     def _by_svd(self, curved: Curved, E: Array, x: Array) -> Solver:
         gradient_noise = DUAL_ROUNDING * self.problem.loss_gradient_size([face.u for face in self.faces])
@@ -108,7 +112,7 @@ class NewtonSystem:
     def _dense_equalities(self, x: Array) -> Array:
         if not self.equalities:
             return np.zeros((0, len(self.basis.free)))
-        E = np.vstack([equality.dense(self.basis) for equality in self.equalities])
+        E = np.concatenate([equality.dense(self.basis) for equality in self.equalities])
         norms = [np.ones(len(b.c)) if b.rotated else b.D.row_norms for b in self.problem.blocks]
         lengths = np.concatenate([equality.sizes(norms[equality.block]) for equality in self.equalities])
         if not (void := np.einsum("ij,ij->i", E, E) <= np.square(VOID * lengths)).any():

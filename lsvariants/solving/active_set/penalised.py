@@ -37,7 +37,7 @@ def suits_penalties(problem: Problem, faces: list[Face]) -> bool:
 
 
 class PenalisedSystem:
-    has_equalities, has_constraints = True, False  # the refinement meets them to the last digit
+    has_equalities = True
 
     def __init__(self, problem: Problem, faces: list[Face], budget: Budget) -> None:
         self.problem, self._system, self._budget = problem, system_for(problem), budget
@@ -64,6 +64,9 @@ class PenalisedSystem:
                 break
             last = size
         return Step(x, [each.dz for each in self._blocks], [each.du for each in self._blocks])
+
+    def misses_constraints(self, x: Array) -> bool:
+        return False  # the refinement meets them to the last digit
 
     def complete(self, step: Step, faces: list[Face], noise: float, room: int) -> None:
         """The step has all its multipliers already."""

@@ -21,6 +21,14 @@ def _has_kinks(block: Block) -> bool:
     return block.function.is_row_by_row and block.function.kinked_at_zero
 
 
+def _overlap(problem: Problem, faces: list[Face], fixing: list[int]) -> bool:
+    """Whether some entry may be at a kink of two of these blocks, as it never is at both ends of a box."""
+    if len(fixing) < 2 or not all(problem.blocks[k].function.is_constraint for k in fixing):
+        return len(fixing) > 1
+    entries = np.concatenate([problem.blocks[k].D.columns[faces[k].active] for k in fixing])
+    return bool(np.count_nonzero(np.bincount(entries)) < len(entries))
+
+
 def runs_of(problem: Problem, faces: list[Face], drops_singly: bool) -> "Runs | None":
     """The runs, if the active rows on a few entries are all of those two kinds and have anything to share."""
     linking, fixing = None, []
@@ -32,7 +40,7 @@ def runs_of(problem: Problem, faces: list[Face], drops_singly: bool) -> "Runs | 
             fixing.append(k)
         elif D.is_stencil and face.active.size:
             return None
-    if linking is None and len(fixing) < 2 or fixing and drops_singly:  # a flow drops whole stretches
+    if fixing and drops_singly or linking is None and not _overlap(problem, faces, fixing):  # a flow drops stretches
         return None
     runs = Runs(problem, faces, linking, fixing)
     return runs if runs.is_consistent and len(runs.basis.free) >= sum(map(len, runs.equalities)) else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from enum import Enum
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,6 +18,8 @@ from .work import ASSEMBLY, band_work, fill_work
 SAFE_PIVOT = 1e-8  # √EPS: above this a Cholesky factor keeps half its digits, and needs no regularisation
 NARROW = 24  # a band that no other order would improve by much, and in which pivoting costs little
 BORDER = 10  # times the entries of a usual row
+MESH = 8  # times the unknowns: the squared bandwidth up to which the fill is taken for that of a planar mesh
+LONGEST_TRIAL = 1e8  # in work, should the estimate prove right
 PIVOTING = 4  # the work of LU over that of a symmetric factorisation
 
 Inverse: TypeAlias = Callable[[Array], Array]
@@ -78,7 +81,7 @@ def narrowest_order(rows: Array, columns: Array, size: int) -> tuple[Array | Non
 class Pattern:
     """Where the upper triangle has entries, which may repeat. It keeps its ordering for each new set of values."""
 
-    def __init__(self, rows: Array, columns: Array, size: int, definiteness: Definiteness) -> None:
+    def __init__(self, rows: Array, columns: Array, size: int, definiteness: Definiteness, is_reused: bool) -> None:
         self.rows, self.columns, self.size, self.definiteness = (
             rows.astype(np.intp),
             columns.astype(np.intp),
@@ -90,9 +93,11 @@ class Pattern:
         banded = band_work(size, self.bandwidth) * (1 if definiteness is Definiteness.POSITIVE else PIVOTING)
         scattered = fill_work(size, self.bandwidth, min(2 * len(rows) / max(size, 1), 2 * self.bandwidth))
         scattered = scattered * (PIVOTING if definiteness is Definiteness.NONE else 1) + ASSEMBLY * len(rows)
+        self._factors: Any = None
+        if is_reused and self.bandwidth**2 > MESH * size and min(banded, scattered) < LONGEST_TRIAL:
+            scattered = self._measured_fill() + ASSEMBLY * len(rows)
         self.is_banded = isinstance(inner, slice) and (self.bandwidth <= NARROW or banded < scattered)
         self.work = (banded if self.is_banded else scattered) + ASSEMBLY / 8 * len(rows)
-        self._factors: Any = None
         if self.is_banded and self._place is not None:
             first, second = self._place[self.rows], self._place[self.columns]
             self.rows, self.columns, self._order = (
@@ -100,6 +105,15 @@ class Pattern:
                 np.maximum(first, second),
                 np.argsort(self._place),
             )
+
+    def _measured_fill(self) -> float:
+        """The work of a trial factorisation. A tree has a wide band in any order, and yet no fill."""
+        self._scattered_inverse(self._upper(np.where(self.rows == self.columns, float(len(self.rows)), 1.0)))
+        counts = np.diff(self._factors.factors()[0].tocsc().indptr).astype(float)
+        return counts @ counts
+
+    def _upper(self, values: Array) -> Matrix:
+        return sparse.csc_array((values, (self.rows, self.columns)), (self.size,) * 2)
 
     def _without_border(self) -> Array | slice:
         """The entries of all but the few unknowns that touch most others, as an intercept or a total does."""
@@ -110,15 +124,17 @@ class Pattern:
     def inverse(self, values: Array) -> Inverse:
         """It serves until the next call."""
         if not self.is_banded:
-            return self._scattered_inverse(sparse.csc_array((values, (self.rows, self.columns)), (self.size,) * 2))
+            return self._scattered_inverse(self._upper(values))
         invert = self._cholesky(values) if self.definiteness is Definiteness.POSITIVE else None
         invert = invert or self._band_lu(values)
         return invert if self._place is None else lambda right: invert(right[self._order])[self._place]
 
+    @cached_property
+    def _band_places(self) -> Array:
+        return self.rows * self.bandwidth + self.columns
+
     def _cholesky(self, values: Array) -> Inverse | None:
-        if self._factors is None:
-            self._factors = self.rows * self.bandwidth + self.columns  # the places in LAPACK's band storage
-        band = np.bincount(self._factors, values, self.size * (self.bandwidth + 1)).reshape(self.size, -1)
+        band = np.bincount(self._band_places, values, self.size * (self.bandwidth + 1)).reshape(self.size, -1)
         factor, failed = lapack.dpbtrf(band.T, lower=True, overwrite_ab=True)
         return None if failed else lambda right: lapack.dpbtrs(factor, right, lower=True)[0]
 
@@ -141,7 +157,7 @@ def pattern_of(matrix: Matrix, definiteness: Definiteness) -> tuple[Pattern, Arr
     """Of a sparse symmetric matrix, with its values."""
     entries = matrix.tocoo()
     upper = entries.row <= entries.col
-    return Pattern(entries.row[upper], entries.col[upper], matrix.shape[0], definiteness), entries.data[upper]
+    return Pattern(entries.row[upper], entries.col[upper], matrix.shape[0], definiteness, False), entries.data[upper]
 
 
 def is_definite(matrix: Matrix) -> bool:

@@ -1,11 +1,11 @@
 """How many threads the linear algebra gets."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from threading import Lock, local
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 _owner = Lock()
 _lifted = local()  # in the thread that owns the limit: the numbers of threads before it
@@ -13,8 +13,16 @@ PARALLEL_WORK = 1e7  # from which one call is long enough to share out
 
 
 @cache
-def _pools() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _pools() -> list[LibController]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _swap(counts: list[int]) -> list[int]:
+    """Set each pool's threads, and return what they were. `threadpool_limits` would cost a tenth of a small solve."""
+    before = [pool.get_num_threads() for pool in _pools()]
+    for pool, count in zip(_pools(), counts, strict=True):
+        pool.set_num_threads(count)
+    return before
 
 
 @contextmanager
@@ -24,17 +32,27 @@ def one_blas_thread() -> Iterator[None]:
     The limit is the whole process's, yet only the thread that set it can lift it. So of overlapping
     solves one owns the limit from start to end, and the others leave it alone.
     """
-    with ExitStack() as stack:
-        if _owner.acquire(blocking=False):
-            stack.callback(_owner.release)
-            _lifted.threads = _pools().info()
-            stack.enter_context(_pools().limit(limits=1))
-            stack.callback(delattr, _lifted, "threads")
+    if not _owner.acquire(blocking=False):
         yield
+        return
+    try:
+        _lifted.threads = _swap([1] * len(_pools()))
+        yield
+    finally:
+        if threads := vars(_lifted).pop("threads", None):
+            _swap(threads)
+        _owner.release()
+
+
+@contextmanager
+def _callers_threads() -> Iterator[None]:
+    limited = _swap(_lifted.threads)
+    try:
+        yield
+    finally:
+        _swap(limited)
 
 
 def blas_threads_for(work: float) -> AbstractContextManager[object]:
     """Give a large dense factorisation the threads that the caller had."""
-    if work < PARALLEL_WORK or not hasattr(_lifted, "threads"):
-        return nullcontext()
-    return _pools().limit(limits=_lifted.threads)
+    return _callers_threads() if work >= PARALLEL_WORK and hasattr(_lifted, "threads") else nullcontext()

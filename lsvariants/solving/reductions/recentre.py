@@ -14,6 +14,7 @@ from ..linalg.maps import Dense
 from ..problem import Block, Point, Problem, row_units
 
 LARGEST_WHITENED = 1500, 2e7  # unknowns and entries, for which an SVD takes seconds
+MOST_FILL = 5e7  # the work of a solver's iteration on a sparse problem that whitening has made dense
 TYPICAL = 0.8  # the quantile of the residuals that sets the scale: above a robust fit's zeros, and below its outliers
 # The most that one round zooms in: what a solver resolves, and far less where an own term's cones are not recentred.
 ZOOM = {True: 1e-6, False: 3e-3}
@@ -28,7 +29,9 @@ class Recentring:
     def accepts(self, problem: Problem) -> bool:
         """Whether the columns can be made orthonormal, if that is asked for."""
         entries = sum(len(block.c) for block in problem.blocks) * problem.size
-        return not self.whiten or problem.size <= LARGEST_WHITENED[0] and entries <= LARGEST_WHITENED[1]
+        is_affordable = problem.has_dense_data or entries * problem.size <= MOST_FILL
+        is_small = problem.size <= LARGEST_WHITENED[0] and entries <= LARGEST_WHITENED[1]
+        return not self.whiten or is_small and is_affordable
 
     def apply(self, problem: Problem) -> Problem:
         self.original, pairs = problem, list(zip(problem.blocks, self.centre.z, strict=True))
