@@ -15,7 +15,8 @@ from lsvariants.functions.curvature import Curvature
 from lsvariants.solving.linalg import dense_kkt, sparse_kkt, svd
 from lsvariants.solving.linalg.basis import Basis
 from lsvariants.solving.linalg.factors import Definiteness, pattern_of
-from lsvariants.solving.linalg.maps import Map, as_map
+from lsvariants.solving.linalg.maps import Map, Repeated, as_map
+from lsvariants.solving.linalg.stacked_kkt import stacked_inverse
 from lsvariants.solving.linalg.work import Budget, OverBudget
 from lsvariants.solving.reductions.qr import Rotation
 from lsvariants.terms.matrices import differences
@@ -28,6 +29,7 @@ MATRICES = [
     sparse.csr_array(np.eye(9)[[3, 3, 0, 7]] * [[2], [-1], [0], [5]]),
     rng.standard_normal((12, 7)),
     rng.standard_normal((60, 400)),
+    sparse.csr_array(sparse.kron(rng.standard_normal((12, 9)), sparse.eye_array(5), "csr")),
 ]
 MAPS = {type(D): D for D in map(as_map, MATRICES)}
 
@@ -36,10 +38,12 @@ def family(cls):
     return [cls, *(member for child in cls.__subclasses__() for member in family(child))]
 
 
-@pytest.mark.parametrize("kind", family(Map), ids=lambda kind: kind.__name__)
+@pytest.mark.parametrize("kind", [kind for kind in family(Map) if kind is not Repeated], ids=lambda kind: kind.__name__)
 def test_a_map_acts_as_its_matrix(kind):
     (m, n), rng = MAPS[kind].shape, np.random.default_rng(1)
     rows, columns = np.exp2(rng.integers(-3, 3, m)), np.exp2(rng.integers(-3, 3, n))
+    tasks = MAPS[kind].tasks
+    rows, columns = rows[::tasks].repeat(tasks), columns[::tasks].repeat(tasks)
     D, M = MAPS[kind].scaled(rows, columns), rows[:, None] * sparse.csr_array(MAPS[kind].matrix).toarray() * columns
     x, u, some = rng.standard_normal(n), rng.standard_normal(m), np.arange(0, n, 2)
     assert type(D) is kind
@@ -54,6 +58,18 @@ def test_a_map_acts_as_its_matrix(kind):
     assert_allclose(D.row_norms, np.linalg.norm(M, axis=1))
     assert_allclose(D.column_norms, np.linalg.norm(M, axis=0))
     assert D.has_independent_columns() == (np.linalg.matrix_rank(M) == n)
+
+
+@pytest.mark.parametrize("kind", MAPS, ids=lambda kind: kind.__name__)
+def test_a_stack_of_a_map_and_its_hessians(kind):
+    D, rng = Repeated(MAPS[kind], 3), np.random.default_rng(1)
+    M = np.kron(np.eye(3), sparse.csr_array(MAPS[kind].matrix).toarray())
+    x, u, heights = rng.standard_normal(M.shape[1]), rng.standard_normal(len(M)), rng.random(len(M))
+    assert_allclose(D.dot(x), M @ x)
+    assert_allclose(D.adjoint(u), u @ M, atol=1e-12)
+    if M.shape[1] < 1000:
+        invert = stacked_inverse([(D, Curvature(len(M), heights))], 3, np.ones(len(x)))
+        assert_allclose(invert(x + (heights * (M @ x)) @ M), x)
 
 
 def test_a_map_knows_its_band_in_any_order():

@@ -184,6 +184,10 @@ class Function(ABC):
         """This function of some of its rows, the others being zero or idle."""
         return self
 
+    def repeated(self, copies: int, rows: int) -> "Function | None":
+        """The sum of this function over so many consecutive sets of rows, if its faces allow a weight for each row."""
+        return self.on_rows(np.tile(np.arange(rows), copies)) if self.is_row_by_row and self.is_exact else None
+
     def shared(self, score: Array) -> Array:
         """A score per row that is equal for rows that only come and go together."""
         return score

@@ -53,11 +53,14 @@ class DeadzoneSum(Function):
     def rescaled(self, weight: Weight, unit: Weight, value_unit: float) -> tuple[Function, Weight]:
         return DeadzoneSum(self.width / at(unit, 0)), super().rescaled(weight, unit, value_unit)[1]
 
+    def repeated(self, copies: int, rows: int) -> Function:
+        return self
+
     def settings(self, convert: Callable[[Any], Any]) -> Function:
         return DeadzoneSum(convert(self.width))
 
     def locate(self, z: Array, u: Array, weight: Weight, rho: float) -> Face:
-        if not self.width:  # the two edges are one kink
+        if not np.any(self.width):  # the two edges are one kink
             return Absolute().locate(z, u, weight, rho)
         signs = np.where(rho * z + u < 0, -1.0, 1.0)
         trial = rho * (signs * z - self.width) + signs * u
@@ -93,7 +96,7 @@ class _Zones(Face):
         rows = self.limited
         inside, dz = self.zones[rows] == INSIDE, dz[rows]
         away = np.where(inside, -np.sign(dz), self.signs[rows])
-        margin = away * self.z[rows] + np.where(inside, self.width, -self.width)
+        margin = away * self.z[rows] + np.where(inside, 1.0, -1.0) * at(self.width, rows)
         return crossings(margin + at(slack, rows), away * dz, rows)
 
     def dropping(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:

@@ -38,7 +38,7 @@ class ExpectileSum(Uneven):
     def conjugate_parts(self, weight: Weight) -> list[tuple[Weight, Weight, Weight, Weight]]:
         """A square on each side of zero."""
         sides = (0.0, np.inf, self.complement), (-np.inf, 0.0, self.level)
-        return [(lower, upper, 0.5 / (share * weight + TINY), 0.0) for lower, upper, share in sides if share]
+        return [(lower, upper, 0.5 / (share * weight + TINY), 0.0) for lower, upper, share in sides if np.any(share)]
 
     def nearest_multiplier(self, u: Array, weight: Weight) -> Array:
         return u * (self.curvatures(u, weight) > 0)

@@ -59,12 +59,16 @@ class GroupNorm(Function):
         sizes = np.bincount(self.groups.labels[rows])
         return GroupNorm(sizes[sizes > 0])
 
+    def repeated(self, copies: int, rows: int) -> Function:
+        return GroupNorm(np.full(copies, rows) if self.groups is None else np.tile(self.groups.sizes, copies))
+
     def shared(self, score: Array) -> Array:
         groups = self._partition(score)
         return groups.norms(score)[groups.labels]
 
     def locate(self, z: Array, u: Array, weight: Weight, rho: float) -> Face:
         groups, trial = self._partition(z), rho * z + u
+        weight = at(weight, groups.starts)
         return _Rays(groups, groups.norms(z), trial, u, weight, groups.norms(trial) > weight)
 
     def contact(self, z: Array, u: Array, weight: Weight, noise: float) -> Contact:
@@ -95,12 +99,12 @@ class _Rays(Face):
     """A nonzero group has z = radius·d and u = weight·d for a unit vector d; the others are active, at zero."""
 
     def __init__(
-        self, groups: Partition, radii: Array, heading: Array, u: Array, weight: float, nonzero: Array
+        self, groups: Partition, radii: Array, heading: Array, u: Array, weight: Weight, nonzero: Array
     ) -> None:
         self.groups, self.weight, self.nonzero, labels = groups, weight, nonzero, groups.labels
         self.radii = np.where(radii > 0, radii, weight / STEEPEST) * nonzero
         self.direction = heading * (nonzero / (groups.norms(heading) + TINY))[labels]
-        self.z, self.u = self.radii[labels] * self.direction, weight * self.direction
+        self.z, self.u = self.radii[labels] * self.direction, at(weight, labels) * self.direction
         if not nonzero.all():
             self.active = (~nonzero)[labels].nonzero()[0]
             self.u += u * (~nonzero * weight / np.maximum(groups.norms(u), weight + TINY))[labels]
@@ -126,7 +130,7 @@ class _Rays(Face):
         if not leaving.size:
             return NO_CROSSINGS
         # The positive root of ‖u + t·du‖² = (limit + t·rise)², written as a·t² + 2b·t = c.
-        limit = at(limit, leaving)
+        limit, rise = at(limit, leaving), at(rise, leaving)
         a = groups.sums(du * du)[leaving] - rise**2
         b = groups.sums(du * self.u)[leaving] - rise * limit
         c = np.maximum(limit**2 - groups.sums(self.u * self.u)[leaving], 0.0)

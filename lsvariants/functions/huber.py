@@ -56,6 +56,9 @@ class HuberSum(Function):
     def rescaled(self, weight: Weight, unit: Weight, value_unit: float) -> tuple[Function, Weight]:
         return HuberSum(self.delta / at(unit, 0)), super().rescaled(weight, unit, value_unit)[1]
 
+    def repeated(self, copies: int, rows: int) -> Function:
+        return self
+
     def settings(self, convert: Callable[[Any], Any]) -> Function:
         return HuberSum(convert(self.delta))
 

@@ -46,7 +46,7 @@ class ProgramParameters:
         """An array that has not changed stays the same object, so that nothing is worked out from it again."""
         for name, parameter in self.by_name.items():
             value = self.pinned.get(name, parameter.value)
-            if not (parameter.shape and np.array_equal(value, self._last.get(name))):  # type: ignore[arg-type]
+            if value is None or not (parameter.shape and np.array_equal(value, self._last.get(name))):  # type: ignore[arg-type]
                 self._last[name] = plain(value)
         given = {name: self.checked(name, value) for name, value in overrides.items() if value is not None}
         return self._last | (self._called_back(given) if given and self.callbacks else {}) | given

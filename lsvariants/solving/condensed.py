@@ -17,12 +17,14 @@ from ..functions.curvature import Curvature
 from .linalg.basis import Basis
 from .linalg.choice import kkt_solver
 from .linalg.factors import NARROW, Definiteness, Pattern
-from .linalg.maps import Map
+from .linalg.maps import Map, Repeated
 from .linalg.maps.base import short_rows
 from .linalg.sparse_kkt import are_independent
+from .linalg.stacked_kkt import stacked_inverse
 from .linalg.work import Budget
 from .problem import Block, Problem
 
+RHO = 1e9  # on a penalised row, so that a refinement gains digits on both the penalty's error and the rounding
 PROXIMAL = 1e-12  # added to the diagonal, so that it is definite; the next step's residuals mend what that spoils
 UNPIVOTED = 1e-9  # likewise, where a quasi-definite system is factorised without pivoting
 
@@ -82,7 +84,32 @@ class SparseSystem:
         return solve
 
 
-_systems: WeakKeyDictionary[Map, tuple[object, DenseSystem | SparseSystem]] = WeakKeyDictionary()
+class StackedSystem:
+    """For a stack of small problems. Equalities are penalised, and the next step's residuals mend what that leaves."""
+
+    def __init__(self, problem: Problem, explicit: list[Array]) -> None:
+        self.explicit, self._size = explicit, problem.size
+
+    def factorised(self, blocks: list[Block], linearised: list[Linearised], budget: Budget) -> Solver:
+        equal = [block.D for block, rows in zip(blocks, self.explicit, strict=True) if rows.size]
+        curved = [
+            (block.D, Curvature(len(block.c), RHO if rows.size else each.height))
+            for block, each, rows in zip(blocks, linearised, self.explicit, strict=True)
+        ]
+        invert = stacked_inverse(curved, blocks[0].D.copies, np.full(self._size, PROXIMAL))
+
+        def solve(g: Array, shifts: Array) -> tuple[Array, Array]:
+            if not equal:
+                return invert(-g), shifts
+            parts = np.split(shifts, np.cumsum([D.shape[0] for D in equal[:-1]]))
+            dx = invert(-g - RHO * sum(D.adjoint(part) for D, part in zip(equal, parts, strict=True)))
+            return dx, RHO * (np.concatenate([D.dot(dx) for D in equal]) + shifts)
+
+        return solve
+
+
+System: TypeAlias = DenseSystem | SparseSystem | StackedSystem
+_systems: WeakKeyDictionary[Map, tuple[object, System]] = WeakKeyDictionary()
 
 
 def is_condensable(block: Block) -> bool:
@@ -92,7 +119,7 @@ def is_condensable(block: Block) -> bool:
     return block.D.is_stencil and bool(block.weight) and groups.sizes.max() <= NARROW
 
 
-def system_for(problem: Problem) -> DenseSystem | SparseSystem:
+def system_for(problem: Problem) -> System:
     """It lasts as long as the problem's first matrix does."""
     first, shape = problem.blocks[0].D, [(ref(block.D), type(block.function)) for block in problem.blocks]
     if _systems.get(first, (None,))[0] != shape:
@@ -100,9 +127,11 @@ def system_for(problem: Problem) -> DenseSystem | SparseSystem:
     return _systems[first][1]
 
 
-def _new_system(problem: Problem) -> DenseSystem | SparseSystem:
+def _new_system(problem: Problem) -> System:
     blocks = problem.blocks
     explicit = [np.arange(len(block.c)) if isinstance(block.function, Zero) else NO_ROWS for block in blocks]
+    if isinstance(blocks[0].D, Repeated):
+        return StackedSystem(problem, explicit)
     if problem.has_dense_data:
         return DenseSystem(problem, explicit)
     explicit = [

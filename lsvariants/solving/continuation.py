@@ -140,8 +140,8 @@ class Continuation:
 
     def last_point(self, problem: Problem) -> Point | None:
         """The last point on the same faces of this problem: each multiplier is scaled as its weight was."""
-        if not self.history:
-            return None
+        if not self.history or problem.blocks[0].fits_data and not problem.blocks[0].c.any():
+            return None  # for y = 0, steps from elsewhere would only shrink x towards zero
         last = self.history[-1]
         rescaled = not last.problem.has_maps_of(problem)
         point = Point(last.point.x * last.problem.x_units / problem.x_units if rescaled else last.point.x, [], [])

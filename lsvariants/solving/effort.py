@@ -23,7 +23,7 @@ def rows_of(problem: Problem) -> int:
 
 def step_work(problem: Problem) -> float:
     """Of a Newton step, but for its linear system."""
-    products = sum(block.D.entries * (4 * BLAS if block.D.is_dense else PASS) for block in problem.blocks)
+    products = sum(b.D.entries * (4 * BLAS if b.D.is_dense or b.D.tasks > 1 else PASS) for b in problem.blocks)
     return NUMPY_CALLS + ROW * rows_of(problem) + 2 * products
 
 

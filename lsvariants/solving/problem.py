@@ -117,6 +117,10 @@ class Problem:
         return any(block.fits_data and block.D.is_dense for block in self.blocks)
 
     @property
+    def has_grouped_tasks(self) -> bool:
+        return self.blocks[0].D.tasks > 1 and any(block.function.groups for block in self.blocks)
+
+    @property
     def data_rows(self) -> int:
         return sum(len(block.c) for block in self.blocks if block.fits_data)
 

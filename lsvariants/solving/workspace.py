@@ -15,7 +15,7 @@ from ..modelling.parameters import Parameters
 from ..progress import progress_bar
 from ..quantities import Values
 from ..results import Path, Solution
-from .batch.stack import Stacking
+from .batch.stacking import Stacking
 from .engine import Engine, Run, Settings
 from .linalg.threads import one_blas_thread
 from .paths.keywords import read_grids

@@ -9,15 +9,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...arrays import EPS, Array, largest
+from ...arrays import EPS, TINY, Array, at, largest
 from ...functions import Face
 from ...functions.curvature import Curvature
-from ..condensed import Linearised, is_condensable, system_for
+from ..condensed import RHO, Linearised, is_condensable, system_for
 from ..effort import step_work
 from ..linalg.work import SPARSE_CALLS, Budget
 from ..problem import Problem, Step
 
-RHO = 1e9  # so each refinement gains some digits both on the penalty's error and on the rounding that it amplifies
 LEAST_SHARE = 1e-2  # of the most room; ρ goes with its square
 MOST_REFINEMENTS = 8
 NEGLIGIBLE = EPS / 100  # a correction of x, relative to x, that no longer shows in the multipliers
@@ -27,7 +26,9 @@ FEWEST_UNKNOWNS = 150  # below which dense algebra is quicker
 
 def suits_penalties(problem: Problem, faces: list[Face]) -> bool:
     """Whether the faces have this form, and fixing their variables would save less than assembling them costs."""
-    if problem.size < FEWEST_UNKNOWNS or problem.has_dense_data or not all(map(is_condensable, problem.blocks)):
+    if problem.size < FEWEST_UNKNOWNS or problem.has_dense_data or problem.has_grouped_tasks:
+        return False
+    if not all(map(is_condensable, problem.blocks)):
         return False
     pairs = zip(problem.blocks, faces, strict=True)
     only_fixes = any(face.active.size for face in faces) and all(
@@ -42,8 +43,8 @@ class PenalisedSystem:
     def __init__(self, problem: Problem, faces: list[Face], budget: Budget) -> None:
         self.problem, self._system, self._budget = problem, system_for(problem), budget
         self.unknowns = problem.size - sum(face.active.size for face in faces)
-        self._blocks = list(map(_Penalised, faces, self._system.explicit))
-        self._solve = self._system.factorised(problem.blocks, [each.linearised for each in self._blocks], budget)
+        self._blocks = list(map(Penalised, faces, self._system.explicit))
+        self._solve = self._system.factorised(problem.blocks, [each.linearised() for each in self._blocks], budget)
 
     def step(self, x: Array, faces: list[Face]) -> Step:
         blocks, last, work = self.problem.blocks, 0.0, REFINEMENT * step_work(self.problem)
@@ -72,30 +73,46 @@ class PenalisedSystem:
         """The step has all its multipliers already."""
 
 
-class _Penalised:
-    """One block. Its dz is followed by increments, since ρ would amplify the rounding of Dx − c."""
+class Penalised:
+    """One block's part of the step. Its dz is followed by increments, since ρ would amplify the rounding of Dx − c.
 
-    def __init__(self, face: Face, explicit: Array) -> None:
-        self.explicit, self._penalty = explicit, np.zeros(len(face.z))
-        if face.active.size:
-            rooms = (face.room() + self._penalty)[face.active]
-            self._penalty[face.active] = RHO * np.maximum(rooms / (rooms.max() or 1.0), LEAST_SHARE) ** 2
-        curvature = face.curvature or Curvature(len(face.z), 0.0)
-        height = curvature.height + self._penalty
+    The active rows of a block that `is_eliminated` are left alone. `copies` are problems with rooms of their own.
+    """
+
+    def __init__(self, face: Face, explicit: Array, is_eliminated: bool = False, copies: int = 1) -> None:
+        self.explicit, self.curvature, self._face = explicit, face.curvature, face
+        self.is_penalised = bool(face.active.size) and not is_eliminated
+        if self.is_penalised:
+            rooms = np.zeros(len(face.z))
+            rooms[face.active] = at(face.room(), face.active) + TINY
+            shares = rooms.reshape(copies, -1) / (rooms.reshape(copies, -1).max(axis=1, keepdims=True) + TINY)
+            self._penalty = RHO * np.maximum(shares.ravel(), LEAST_SHARE) ** 2 * (rooms != 0)
+            self._penalty[explicit] = 0.0
+            curvature = face.curvature or Curvature(len(face.z), 0.0)
+            self.curvature = replace(curvature, height=curvature.height + self._penalty)
+
+    def linearised(self) -> Linearised:
+        """The explicit rows hand their curvature over to the linear system."""
+        curvature = self.curvature or Curvature(len(self._face.z), 0.0)
+        height = curvature.height + np.zeros(curvature.rows)
         compliance = 1 / height
-        if explicit.size:
-            compliance[face.active] = height[explicit] = self._penalty[explicit] = 0.0
-        self.linearised = Linearised(compliance, height, curvature.direction)
-        self._curvature, self._compliance = replace(curvature, height=height), np.minimum(compliance[explicit], EPS**-2)
+        if self.explicit.size:
+            compliance[self._face.active] = height[self.explicit] = 0.0
+            self.curvature = replace(curvature, height=height)
+        self._compliance = np.minimum(compliance[self.explicit], EPS**-2)
+        return Linearised(compliance, height, curvature.direction)
+
+    def _times(self, dz: Array) -> Array:
+        return self.curvature.times(dz) if self.curvature else np.zeros(len(dz))
 
     def start(self, dz: Array) -> None:
         """`trial` is the change of u if x stays where it is."""
-        self.dz, self.trial = dz, self._curvature.times(dz)
+        self.dz, self.trial = dz, self._times(dz)
 
     def shifts(self) -> Array:
         return self.dz[self.explicit] - self._compliance * self.trial[self.explicit]
 
     def move(self, dz: Array, explicit_du: Array) -> None:
-        self.dz, self.du = self.dz + dz, self.trial + self._curvature.times(dz)
+        self.dz, self.du = self.dz + dz, self.trial + self._times(dz)
         self.du[self.explicit] += explicit_du
-        self.trial = self.du + self._penalty * self.dz
+        self.trial = self.du + self._penalty * self.dz if self.is_penalised else self.du

@@ -1,74 +1,97 @@
-"""The Newton step of active_set/newton.py, for a stack of small problems in one batched solve."""
+"""The Newton step for a stack. Fixed entries are eliminated, and other active rows are penalised."""
 
 import numpy as np
 
-from ...arrays import EPS, Array
-from .stack import Stack, is_kinked
+from ...arrays import NO_ROWS, Array
+from ...functions import Face
+from ..active_set.penalised import Penalised
+from ..linalg.maps import ALL
+from ..linalg.stacked_kkt import stacked_inverse
+from ..problem import DUAL_ROUNDING, PRIMAL_ROUNDING, Block, Point, Problem, Step
 
-DEPENDENT = 100 * EPS  # on the diagonal of the equalities, so that dependent ones leave every matrix invertible
-
-
-def newton_step(
-    stack: Stack, X: Array, r: Array, z: list[Array], u: list[Array], active: list[Array], noise: Array
-) -> tuple[Array, list[Array], list[Array]]:
-    """x, z and u at the optimum on these faces. r is Σ Dᵀu, and `noise` what rounding explains of it."""
-    blocks, size = stack.template.blocks, X.shape[1]
-    fixing = [k for k, b in enumerate(blocks) if is_kinked(b.function) and b.D.is_one_to_one]
-    general = [k for k, b in enumerate(blocks) if is_kinked(b.function) and not b.D.is_one_to_one]
-    is_fixed, targets = np.zeros(X.shape, dtype=bool), X.copy()
-    for k in fixing:
-        at = _entries(stack, k)
-        is_fixed[:, at] |= active[k]
-        targets[:, at] = np.where(active[k], stack.offsets[k] / blocks[k].D.values + 0.0, targets[:, at])
-    misses = [active[k] * (stack.offsets[k] - X @ stack.matrices[k].T) for k in general]
-    is_identity = np.hstack([is_fixed, *(~active[k] for k in general)])
-    step = _solved(stack, general, is_identity, np.hstack([np.where(is_fixed, targets - X, -r), *misses]))
-    X = np.where(is_fixed, targets, X + step[:, :size])
-    X[np.abs(X) < noise] = 0.0  # the dust of an exact fit
-    z, u, start = [X @ M.T - c for M, c in zip(stack.matrices, stack.offsets, strict=True)], list(u), size
-    for k, block in enumerate(blocks):
-        if block.function.is_quadratic:
-            u[k] = stack.weights[k] * z[k]
-        elif k in general:
-            u[k], start = u[k] + step[:, start : start + len(block.c)], start + len(block.c)
-        if k in general or k in fixing:
-            z[k] *= ~active[k]
-    _complete(stack, fixing, u, active, noise)
-    return X, z, u
+FIXED = 1e100  # on the diagonal, which takes an entry out of the system without changing its pattern
 
 
-def _entries(stack: Stack, k: int) -> Array | slice:
-    D = stack.template.blocks[k].D
-    return slice(None) if D.is_diagonal else D.columns
+def _entries(block: Block) -> Array | slice:
+    return ALL if block.D.is_diagonal else block.D.columns
 
 
-def _solved(stack: Stack, general: list[int], is_identity: Array, right: Array) -> Array:
-    """[[H, Eᵀ], [E, 0]] for each problem, with a row of the identity for each fixed entry and each inactive row."""
-    size, total = stack.template.size, right.shape[1]
-    K = np.zeros((1, total, total))
-    K[0, size:, :size] = np.vstack([np.zeros((0, size)), *(stack.matrices[k] for k in general)])
-    K[0, :size, size:], K[0, size:, size:] = K[0, size:, :size].T, -DEPENDENT * np.eye(total - size)
-    for block, M, weight in zip(stack.template.blocks, stack.matrices, stack.weights, strict=True):
-        if block.function.is_quadratic:
-            weight = weight[:1] if (weight == weight[0]).all() else weight
-            K = K if len(K) >= len(weight) else np.repeat(K, len(weight), axis=0)
-            if block.D.is_selection:
-                K[:, range(size), range(size)] += (weight * np.ones(len(M))) @ M**2
-            else:
-                K[:, :size, :size] += weight[:, :, None] * block.D.dense_gram
-    if len(K) == 1 and (is_identity == is_identity[0]).all():
-        return np.linalg.solve(np.where(is_identity[0, :, None], np.eye(total), K[0]), right.T).T
-    return np.linalg.solve(np.where(is_identity[:, :, None], np.eye(total), K), right[:, :, None])[:, :, 0]
+class Iterate:
+    """x on these faces' fixed entries, with how far each problem is from z = Dx − c and from Σ Dᵀu = 0."""
 
+    def __init__(self, problem: Problem, x: Array, faces: list[Face]) -> None:
+        self.problem, self.faces, self.copies = problem, faces, problem.blocks[0].D.copies
+        self._fixing: dict[int, Array] = {}  # a mask of the active rows, for each block of single entries
+        self._is_fixed, self.x = np.zeros(len(x), dtype=bool), x.copy()
+        for k, (block, face) in enumerate(zip(problem.blocks, faces, strict=True)):
+            if block.D.is_one_to_one and not block.function.is_quadratic:
+                is_active = self._fixing[k] = np.zeros(len(face.z), dtype=bool)
+                is_active[face.active], at = True, _entries(block)
+                self.x[at] = np.where(is_active, (face.z + block.c) / block.D.values + 0.0, self.x[at])
+                self._is_fixed[at] |= is_active
+        self._misses = [block.z(self.x) - face.z for block, face in zip(problem.blocks, faces, strict=True)]
+        self._r = problem.stationarity([face.u for face in faces])
+        # The loss's z is known to the rounding of Dx and c, and where it is curved so is its gradient.
+        loss, height = problem.blocks[0], faces[0].curvature.height if faces[0].curvature else 0.0
+        self.size = self._norms(self.x)
+        self.rounding = PRIMAL_ROUNDING * (self.size + self._norms(loss.c))
+        steepest = self.by_problem(height).max(axis=1) if isinstance(height, np.ndarray) else height
+        self.noise = DUAL_ROUNDING * self._norms(faces[0].u) + steepest * self.rounding
 
-def _complete(stack: Stack, fixing: list[int], u: list[Array], active: list[Array], noise: Array) -> None:
-    """The rows that fix an entry take up its gradient in turn. What is left pushes them all past their limits."""
-    wanted = -sum(each @ M for each, M in zip(u, stack.matrices, strict=True)) + np.zeros(noise.shape)
-    for k in fixing:
-        block, at = stack.template.blocks[k], _entries(stack, k)
-        taken = block.function.nearest_multiplier(u[k] + active[k] * wanted[:, at] / block.D.values, stack.weights[k])
-        wanted[:, at] -= (taken - u[k]) * block.D.values
-        u[k] = taken
-    wanted *= np.abs(wanted) > noise
-    for k in fixing:
-        u[k] += active[k] * wanted[:, _entries(stack, k)] / stack.template.blocks[k].D.values
+    def by_problem(self, rows: Array) -> Array:
+        return rows.reshape(self.copies, -1)
+
+    def _norms(self, rows: Array) -> Array:
+        return np.sqrt(np.einsum("ij,ij->i", self.by_problem(rows), self.by_problem(rows)))
+
+    def point(self) -> Point:
+        return Point(self.x, [face.z for face in self.faces], [face.u for face in self.faces])
+
+    def certified(self) -> Array:
+        """A point on its faces has no gap, so it is a solution once both residuals are within rounding."""
+        pairs = list(zip(self.problem.blocks, self.faces, strict=True))
+        sizes = sum(block.D.magnitudes.adjoint(np.abs(face.u)) for block, face in pairs[1:])
+        done = self._within(np.abs(self._r) - DUAL_ROUNDING * sizes, self.noise)
+        if done.any():
+            done &= self._within(np.abs(self._misses[0]), self.rounding)
+        for (block, _), miss in zip(pairs[1:], self._misses[1:], strict=True):
+            if done.any():
+                done &= self._within(np.abs(miss) - PRIMAL_ROUNDING * block.row_sizes(self.x), np.zeros(self.copies))
+        return done
+
+    def _within(self, rows: Array, limits: Array) -> Array:
+        return ~(self.by_problem(rows) <= limits[:, None]) @ np.ones(len(rows) // self.copies, np.float32) == 0
+
+    def step(self) -> Step:
+        """Two passes take out most of a penalty's error, and the next step the rest."""
+        each = [Penalised(face, NO_ROWS, k in self._fixing, self.copies) for k, face in enumerate(self.faces)]
+        pairs = list(zip([block.D for block in self.problem.blocks], each, strict=True))
+        curved = [(D, one.curvature) for D, one in pairs if one.curvature]
+        x, r, invert = self.x, self._r, stacked_inverse(curved, self.copies, FIXED * self._is_fixed)
+        for one, miss in zip(each, self._misses, strict=True):
+            one.start(miss)
+        for _ in range(1 + any(one.is_penalised for one in each)):
+            dx = invert(-sum((D.adjoint(one.trial) for D, one in pairs if one.curvature), r)) * ~self._is_fixed
+            if self._fixing:  # the dust of an exact fit
+                dx = np.where(np.abs(x + dx) < self.rounding.repeat(len(x) // self.copies), -x, dx)
+            x = x + dx
+            for D, one in pairs:
+                one.move(D.dot(dx), NO_ROWS)
+        step = Step(x, [one.dz for one in each], [one.du for one in each])
+        if self._fixing:
+            self._complete(step, -sum((D.adjoint(one.du) for D, one in pairs if one.curvature), r))
+        return step
+
+    def _complete(self, step: Step, wanted: Array) -> None:
+        """The rows that fix an entry take up its gradient in turn. What is left pushes them all past their limits."""
+        blocks = self.problem.blocks
+        if len(self._fixing) > 1:
+            for k, is_active in self._fixing.items():
+                block, u, at = blocks[k], self.faces[k].u, _entries(blocks[k])
+                if block.function.is_row_by_row:
+                    taken = block.function.nearest_multiplier(u + wanted[at] / block.D.values, block.weight) - u
+                    step.du[k] = step.du[k] + is_active * taken
+                    wanted[at] -= is_active * taken * block.D.values
+            wanted *= np.abs(wanted) > self.noise.repeat(len(wanted) // self.copies)
+        for k, is_active in self._fixing.items():
+            step.du[k] = step.du[k] + is_active * wanted[_entries(blocks[k])] / blocks[k].D.values

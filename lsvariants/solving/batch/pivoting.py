@@ -1,132 +1,111 @@
-"""Block pivoting on a stack of problems, each of which leaves the stack as soon as it certifies.
+"""Block pivoting on a stack of problems, each of which leaves the stack as soon as it certifies."""
 
-The faces are those of the stacked z and u, located anew after each step, which is the primal–dual
-active-set method. A point on its faces has no gap, so it certifies once z = Dx − c and Σ Dᵀu = 0 hold to rounding.
-"""
-
-from collections.abc import Callable, Iterator
+import logging
+from contextlib import suppress
 from dataclasses import dataclass
-from math import ceil, prod
-from typing import TypeAlias
+from math import inf
 
 import numpy as np
 
-from ...arrays import TINY, Array
-from ..active_set.iteration import SURE_STEPS
-from ..active_set.polish import BLOCK_STEPS
-from ..problem import DUAL_ROUNDING, PRIMAL_ROUNDING
-from .newton import newton_step
-from .stack import Stack, Stacking, is_kinked
+from ...arrays import NO_ROWS, Array
+from ...functions import Face
+from ..active_set import pivoting
+from ..active_set.iteration import OVERFLOWING, SURE_STEPS
+from ..active_set.polish import BLOCK_STEPS, faces_near
+from ..active_set.snap import snapped
+from ..interior.central_path import CentralPath
+from ..linalg.work import Budget
+from ..problem import PRIMAL_ROUNDING, Block, Point, Problem, Step
+from .newton import Iterate
+from .stack import Stack, pivots_well
 
-ROUND = 64  # chunks
-OVERSHOOT = 1e-3  # ρ·z beside a weight: a row that crosses its kink stops there, yet dust counts as zero
+PATIENCE = 4  # steps in which no problem certifies, after which the rest are quicker one by one
+FEWEST_LEFT = 2  # likewise
+WORTH_REMOVING = 0.2  # the share of finished problems from which a smaller stack repays its making
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(slots=True)
 class Solved:
-    """`u` is empty for a quadratic block, whose multipliers follow from x."""
+    """Each array has a row for each problem."""
 
     certified: Array
     x: Array
+    z: list[Array]
     u: list[Array]
     objective: Array
 
+    def point(self, k: int | Array) -> Point:
+        return Point(self.x[k].ravel(), [z[k].ravel() for z in self.z], [u[k].ravel() for u in self.u])
 
-InWorkers: TypeAlias = Callable[[Callable[[Stack], Solved], list[tuple[Stack]]], list[Solved]]
-
-
-def solved_chunks(stacking: Stacking, in_workers: InWorkers | None) -> Iterator[tuple[Array, Solved]]:
-    """A chunk at a time, or a round of them for the workers, which bounds the memory and what an interrupt loses."""
-    positions = np.arange(prod(stacking.shape))
-    chunks = np.array_split(positions, ceil(len(positions) / stacking.chunk))
-    for start in range(0, len(chunks), size := ROUND if in_workers else 1):
-        stacks = [(stacking.apply(chunk),) for chunk in chunks[start : start + size]]
-        yield from zip(chunks[start:], in_workers(solved, stacks) if in_workers else [solved(*stacks[0])], strict=False)
+    def store(self, positions: Array, iterate: Iterate, done: Array) -> None:
+        point, self.certified[positions] = iterate.point(), True
+        for own, found in zip((self.x, *self.z, *self.u), (point.x, *point.z, *point.u), strict=True):
+            own[positions] = iterate.by_problem(found)[done]
 
 
 def solved(stack: Stack) -> Solved:
-    blocks, count = stack.template.blocks, len(stack)
-    X, left, rng = np.zeros((count, stack.template.size)), np.arange(count), np.random.default_rng(0)
-    kept = [np.zeros((count, 0 if block.function.is_quadratic else len(block.c))) for block in blocks]
-    result = Solved(np.zeros(count, dtype=bool), X.copy(), kept, np.zeros(count))
-    z = [-c for c in stack.offsets]
-    u = [w * each * block.function.is_quadratic for block, w, each in zip(blocks, stack.weights, z, strict=True)]
-    before = z, u
+    count = len(stack)
+    z, u = ([np.zeros(c.shape) for c in stack.offsets] for _ in range(2))
+    result = Solved(np.zeros(count, dtype=bool), np.zeros((count, stack.template.size)), z, u, np.zeros(count))
     with np.errstate(all="ignore"):
-        for step in range(BLOCK_STEPS):
-            faces = _Faces(stack, X, z, u)
-            if (done := faces.certified()).any():
-                result.certified[left[done]], result.x[left[done]] = True, X[done]
-                result.objective[left[done]] = faces.objective()[done]
-                for own, found in zip(kept, faces.u, strict=True):
-                    own[left[done]] = found[done, : own.shape[1]]
-                if done.all():
-                    break
-                left, stack, X = left[~done], stack.taking(~done), X[~done]
-                z, u, *earlier = ([each[~done] for each in arrays] for arrays in (z, u, *before))
-                before = earlier[0], earlier[1]
-                faces.keep(stack, ~done)
-            if step > SURE_STEPS:  # as in `pivoting.thinned`, a random half of the rows keep their faces
-                stays = [
-                    (rng.random(each.shape) < 1 / 2) & is_kinked(b.function) for b, each in zip(blocks, z, strict=True)
-                ]
-                z, u = (list(map(np.where, stays, old, new)) for old, new in zip(before, (z, u), strict=True))
-                faces = _Faces(stack, X, z, u)
-            before = z, u
-            try:
-                X, z, u = newton_step(stack, X, faces.r, faces.z, faces.u, faces.active, faces.noise)
-            except np.linalg.LinAlgError:
-                break
+        with suppress(np.linalg.LinAlgError):
+            _pivot(stack, result)
+        if any(map(_may_link, stack.template.blocks)):
+            problem = stack.problem()
+            faces = faces_near(problem, result.point(np.arange(count)), None)
+            result.x = snapped(problem, faces, result.x.ravel(), fixed_exactly=False).reshape(count, -1)
+        result.objective = stack.objectives(result.x, result.z, result.u)
     return result
 
 
-class _Faces:
-    """Where each problem's z and u lie, with the residual r = Σ Dᵀu and the `noise` that rounding explains of it."""
-
-    def __init__(self, stack: Stack, X: Array, z: list[Array], u: list[Array]) -> None:
-        self.stack, self.X, self.z, self.u, self.active = stack, X, list(z), list(u), []
-        for k, (block, weight) in enumerate(zip(stack.template.blocks, stack.weights, strict=True)):
-            active = np.zeros(z[k].shape, dtype=bool)
-            if not block.function.is_quadratic:
-                rho = OVERSHOOT * weight / (np.sqrt(_dots(X, X)) + TINY**0.5)[:, None]
-                weights, rhos = (np.broadcast_to(each, active.shape).ravel() for each in (weight, rho))
-                face = block.function.locate(z[k].ravel(), u[k].ravel(), weights, rhos)  # type: ignore[arg-type]
-                self.z[k], self.u[k], active.flat[face.active] = (
-                    face.z.reshape(active.shape),
-                    face.u.reshape(active.shape),
-                    True,
-                )
-            self.active.append(active)
-        self.r = sum(each @ M for each, M in zip(self.u, stack.matrices, strict=True)) + np.zeros(X.shape)
-        # The loss's z is known to the rounding of Dx and c, and with it its gradient.
-        c, weight = stack.offsets[0], stack.weights[0].max(axis=1)
-        self._rounding = PRIMAL_ROUNDING * (np.sqrt(_dots(X, X)) + np.sqrt(_dots(c, c)))
-        self.noise = (DUAL_ROUNDING * np.sqrt(_dots(self.u[0], self.u[0])) + weight * self._rounding)[:, None]
-
-    def keep(self, stack: Stack, kept: Array) -> None:
-        self.stack, self.r, self.noise = stack, self.r[kept], self.noise[kept]
-        self.z, self.u, self.active = ([each[kept] for each in arrays] for arrays in (self.z, self.u, self.active))
-
-    def certified(self) -> Array:
-        stack, allowed = self.stack, self.noise
-        for M, u in zip(stack.matrices[1:], self.u[1:], strict=True):
-            allowed = allowed + DUAL_ROUNDING * np.abs(u) @ np.abs(M)
-        done = (np.abs(self.r) <= allowed).all(axis=1)
-        for block, M, c, z in zip(stack.template.blocks, stack.matrices, stack.offsets, self.z, strict=True):
-            if not block.function.is_quadratic and done.any():
-                rounding = PRIMAL_ROUNDING * (np.abs(self.X) @ np.abs(M.T) + np.abs(c))
-                done &= (np.abs(self.X @ M.T - c - z) <= rounding).all(axis=1)
-        return done
-
-    def objective(self) -> Array:
-        """On a face a function of degree d has the value uᵀz/d. A fit within rounding counts as exact."""
-        values = [
-            _dots(z, u) / block.function.degree
-            for block, z, u in zip(self.stack.template.blocks, self.z, self.u, strict=True)
-            if not block.function.is_constraint
-        ]
-        return sum(values[1:], values[0] * (_dots(self.z[0], self.z[0]) > self._rounding**2))
+def _may_link(block: Block) -> bool:
+    return block.D.is_stencil and not block.function.is_quadratic and block.D.table[0].shape[1] == 2
 
 
-def _dots(A: Array, B: Array) -> Array:
-    return np.einsum("ij,ij->i", A, B)
+def _start(stack: Stack, problem: Problem) -> Point:
+    near = () if pivots_well(stack.template) else CentralPath().points(problem, None, Budget(inf))
+    return next((rounded for _, rounded in near), None) or problem.origin()
+
+
+def _pivot(stack: Stack, result: Solved) -> None:
+    problem, left, idle = stack.problem(), np.arange(len(stack)), 0
+    point = _start(stack, problem)
+    iterate = Iterate(problem, point.x, faces_near(problem, point, None))
+    for steps in range(1, BLOCK_STEPS + 1):
+        step = iterate.step()
+        iterate = Iterate(iterate.problem, step.x, _moved(iterate, step, steps))
+        done = iterate.certified() & ~result.certified[left]
+        result.store(left[done], iterate, done)
+        is_lost = ~(iterate.size + iterate.noise < OVERFLOWING)
+        kept, idle = ~(result.certified[left] | is_lost), 0 if done.any() else idle + 1
+        if (
+            np.count_nonzero(kept) <= FEWEST_LEFT * (steps > SURE_STEPS + PATIENCE)
+            or idle >= PATIENCE
+            and steps > 2 * SURE_STEPS
+        ):
+            break
+        if kept.mean() <= 1 - WORTH_REMOVING or is_lost.any():
+            left, stack, point = left[kept], stack.taking(kept), iterate.point()
+            x, *rows = (iterate.by_problem(each)[kept].ravel() for each in (point.x, *point.z, *point.u))
+            problem, point = stack.problem(), Point(x, rows[: len(point.z)], rows[len(point.z) :])
+            iterate = Iterate(problem, x, faces_near(problem, point, None))
+    log.debug("stack: %d of %d certified in %d steps", result.certified.sum(), len(result.certified), steps)
+
+
+def _moved(iterate: Iterate, step: Step, steps: int) -> list[Face]:
+    """Past every crossing, with the safeguards of a single problem's block pivoting."""
+    faces = []
+    for block, face, dz, du in zip(iterate.problem.blocks, iterate.faces, step.dz, step.du, strict=True):
+        if block.function.is_quadratic:
+            faces.append(face.moved(dz, du, NO_ROWS, NO_ROWS))
+            continue
+        rows = len(dz) // iterate.copies
+        blocking = face.blocking(dz, (PRIMAL_ROUNDING / 2 * iterate.size).repeat(rows))
+        dropping = face.dropping(du, (iterate.noise / 5).repeat(rows))
+        dropping = pivoting.peaks(block, face, du, dropping, iterate.problem.x_units)
+        if steps > SURE_STEPS:
+            blocking = pivoting.thinned(blocking, steps)
+        faces.append(face.moved(dz, du, blocking[0], dropping[0]))
+    return faces

@@ -29,13 +29,14 @@ log = logging.getLogger(__name__)
 def has_central_path(problem: Problem) -> bool:
     """Groups count only where they are small and sparse. On dense data, pivoting serves them well."""
     has_groups = any(block.function.groups for block in problem.blocks)
-    return not (has_groups and problem.has_dense_data) and all(map(is_condensable, problem.blocks))
+    is_dense = problem.has_dense_data or problem.has_grouped_tasks
+    return not (has_groups and is_dense) and all(map(is_condensable, problem.blocks))
 
 
 def _multiplier_size(D: Map) -> float:
     """A start too small jams the method, and one too large costs a step or two. A k-th difference's grow as n^k."""
     order = D.table[0].shape[1] - 1 if D.is_stencil else 1
-    return min(float(D.shape[1]) ** order, LARGEST_START)
+    return min((D.shape[1] / D.copies) ** order, LARGEST_START)
 
 
 class _Smoothed:

@@ -9,6 +9,7 @@ from ...arrays import Matrix
 from . import dense_kkt, sparse_kkt
 from .basis import Basis
 from .kkt import Curved, Solver
+from .kronecker_kkt import kronecker_solver
 from .threads import blas_threads_for
 from .work import BLAS, PASS, SVD, Budget
 
@@ -20,6 +21,7 @@ def kkt_solver(
 ) -> Solver:
     """The first line that fits is taken, and its work is paid from the budget.
 
+    no equalities, tasks that share a matrix         factors of one task's size
     E is sparse, no equalities, H nearly diagonal    as if E were dense
     E is sparse, no equalities, H would fill in      conjugate gradients
     E is sparse                                      banded or sparse factors
@@ -31,6 +33,8 @@ def kkt_solver(
     k, equalities = len(basis.free), E.shape[0]
     if not k + equalities:
         return lambda g, e: (g, e)
+    if not (equalities or by_svd) and curved and (by_tasks := kronecker_solver(curved, basis, budget)):
+        return by_tasks
     full_rows = dense_kkt.full_rows(curved, basis) if k > SURPLUS else k
     if sparse.issparse(E):
         if equalities or by_svd or full_rows > SURPLUS:

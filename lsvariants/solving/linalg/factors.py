@@ -25,10 +25,10 @@ PIVOTING = 4  # the work of LU over that of a symmetric factorisation
 Inverse: TypeAlias = Callable[[Array], Array]
 
 
-def cholesky_inverse(matrix: Array) -> Inverse | None:
-    """None unless the matrix is safely positive definite."""
+def cholesky_inverse(matrix: Array, safely: bool = True) -> Inverse | None:
+    """None unless the matrix is positive definite, and that `safely`."""
     factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=False)
-    if failed or not (np.square(factor.diagonal()) > SAFE_PIVOT * np.maximum(matrix.diagonal(), 1.0)).all():
+    if failed or safely and not (np.square(factor.diagonal()) > SAFE_PIVOT * np.maximum(matrix.diagonal(), 1.0)).all():
         return None
     return lambda right: lapack.dpotrs(factor, right, lower=True)[0]
 

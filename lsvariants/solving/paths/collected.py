@@ -1,6 +1,7 @@
 """What a sweep has solved so far: single outcomes, and chunks of stacked points."""
 
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,8 @@ from ...arrays import Array
 from ...points import Points
 from ...results import Solution
 from ..batch.pivoting import Solved
-from ..batch.stack import Stacking
+from ..batch.stack import Stack
+from ..batch.stacking import Stacking
 from ..certify import GAP, RESOLUTION, Certificate
 from ..outcome import CONTINUATION, Outcome
 from ..report import coefficients, solutions
@@ -18,7 +20,7 @@ class Collected:
     def __init__(self, stacking: Stacking) -> None:
         self._stacking, self._scaling, count = stacking, stacking.scaling, prod(stacking.shape)
         self._outcomes: dict[int, Outcome] = {}
-        self._chunks: list[tuple[Array, Solved]] = []
+        self._chunks: list[tuple[Array, Stack, Solved]] = []
         self.is_solved, self._chunk_of = np.zeros(count, dtype=bool), np.zeros(count, dtype=np.intp)
         self._columns = {name: np.zeros(count) for name in ("intercept", "objective", "optimality")}
         self._columns |= {
@@ -29,16 +31,16 @@ class Collected:
     def add(self, position: int, outcome: Outcome) -> None:
         self._outcomes[position], self.is_solved[position] = outcome, True
 
-    def add_chunk(self, positions: Array, solved: Solved) -> None:
-        template, has_intercept = self._stacking.template, self._scaling.formulation.data.intercept
+    def add_chunk(self, positions: Array, stack: Stack, solved: Solved) -> None:
+        template, has_intercept = stack.template, self._scaling.formulation.data.intercept
         Y = self._stacking.right_hand_sides(positions) if has_intercept else None
         X, intercepts = coefficients(self._scaling, solved.x * template.x_units, Y)
         self._store(positions, X, intercepts, solved.objective * template.value_unit, RESOLUTION, CONTINUATION)
         self._chunk_of[positions] = len(self._chunks)
-        self._chunks.append((positions, solved))
+        self._chunks.append((positions, stack, solved))
         self.is_solved[positions] = solved.certified
 
-    def _store(self, positions: Array, *columns: object) -> None:
+    def _store(self, positions: Array, *columns: Any) -> None:
         for name, column in zip(("x", "intercept", "objective", "optimality", "solver"), columns, strict=True):
             self._columns[name][positions] = column
 
@@ -57,24 +59,19 @@ class Collected:
             )
         kept = self.is_solved.nonzero()[0]
         if self._scaling.formulation.data.fingerprint is not None:  # a borrowed A may change before it is asked for
-            return tuple(solutions(self._scaling, list(map(self._outcome, kept.tolist()))))
+            return tuple(solutions(self._scaling, list(map(self.outcome, kept.tolist()))))
         columns = (
             self._columns if self.is_solved.all() else {name: array[kept] for name, array in self._columns.items()}
         )
         return Points(columns, kept, self._solution)
 
     def _solution(self, position: int) -> Solution:
-        return solutions(self._scaling, [self._outcome(position)])[0]
+        return solutions(self._scaling, [self.outcome(position)])[0]
 
-    def _outcome(self, position: int) -> Outcome:
+    def outcome(self, position: int) -> Outcome:
         if position in self._outcomes:
             return self._outcomes[position]
-        positions, solved = self._chunks[self._chunk_of[position]]
-        k, problem = position - positions[0], self._stacking.apply(np.array([position])).problem(0)
-        point = problem.point(solved.x[k])
-        point.u = [
-            b.weight * z if b.function.is_quadratic else u[k]
-            for b, z, u in zip(problem.blocks, point.z, solved.u, strict=True)
-        ]
+        positions, stack, solved = self._chunks[self._chunk_of[position]]
+        k = int(positions.searchsorted(position))
         certificate = Certificate(RESOLUTION, GAP, solved.objective[k], 0.0)
-        return Outcome(problem, point, certificate, True, values=self._stacking.values(position))
+        return Outcome(stack.member(k), solved.point(k), certificate, True, values=self._stacking.values(position))

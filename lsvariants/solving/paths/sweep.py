@@ -12,8 +12,7 @@ from ...progress import progress_bar
 from ...results import Path, Solution
 from ...terms.base import Role
 from ...terms.pieces import Values
-from ..batch.pivoting import InWorkers, solved_chunks
-from ..batch.stack import Stacking
+from ..batch.stacking import InWorkers, Stacking
 from ..certify import RESOLUTION
 from ..diagnose import infeasibility, is_singular
 from ..engine import Run
@@ -86,11 +85,14 @@ def sweep(
     try:
         with progress_bar(None, "sweep", "point", progress, total=prod(stacking.shape)) as bar:
             if is_stacked := run.settings.is_default and run.settings.tolerance > RESOLUTION and stacking.accepts():
-                for positions, found in solved_chunks(stacking, in_workers):
-                    collected.add_chunk(positions, found)
+                for positions, stack, found in stacking.solved(in_workers):
+                    collected.add_chunk(positions, stack, found)
                     bar.update(int(found.certified.sum()))
+            is_stacked = is_stacked and bool(collected.is_solved.any())
             order = (~collected.is_solved).nonzero()[0] if is_stacked else visiting_order(grids, roles)
             for position in order.tolist():
+                if is_stacked and "y" not in grids and position and collected.is_solved[position - 1]:
+                    run.continuation.history = [collected.outcome(position - 1)]
                 try:
                     collected.add(position, solve_point(run, stacking.values(position), carry=True, explain=not errors))
                 except SolveError as error:

@@ -8,9 +8,11 @@ from scipy import sparse
 from ....arrays import Matrix
 from .base import ALL, Map
 from .dense import Dense, WideDense
+from .kronecker import Kronecker
+from .repeated import Repeated
 from .stencils import Difference, Selection, Stencil
 
-__all__ = ["ALL", "Dense", "Map", "Selection", "as_map", "part_of"]
+__all__ = ["ALL", "Dense", "Map", "Repeated", "Selection", "as_map", "part_of"]
 
 WIDEST_STENCIL = 5  # entries in a row: a difference of order 4, or a Laplacian on a grid
 STENCIL_ROWS = 4  # per column; a taller matrix with a few columns is data, and quicker when dense
@@ -35,6 +37,8 @@ def as_map(matrix: Matrix) -> Map:
         if not (is_stencil or _is_mostly_zero(matrix)):
             return (WideDense if size > WIDE * rows and matrix.size > FEWEST_PACKED else Dense)(matrix)
         matrix = sparse.csr_array(matrix)
+    if rows and (product := Kronecker.found_in(matrix)):
+        return product
     counts = np.diff(matrix.indptr)
     neighbours = rows and (counts == 2).all() and (matrix.indices == np.arange(1, 2 * rows + 1) // 2).all()
     if neighbours and matrix.data.all() and (matrix.data[::2] == -matrix.data[1::2]).all():

@@ -27,6 +27,9 @@ class Map:
     is_one_to_one = False  # a selection in which each row has an entry of its own
     is_diagonal = False
     repeats = True  # some column has entries in several rows
+    copies = 1  # of the map `one`, each of which acts on a part of x of its own
+    tasks = 1  # likewise, for the columns of a matrix variable under one dense matrix
+    one: "Map"
     flat: Array
     columns: Array
     values: Array
@@ -64,6 +67,10 @@ class Map:
             body = self.matrix[:rows]
             self._gram = sparse.csr_array(body.T @ body)
         return self._gram if len(columns) == self.shape[1] else self._gram[columns][:, columns]
+
+    @cached_property
+    def array(self) -> Array:
+        return self.dense(np.arange(self.shape[1]))
 
     @cached_property
     def dense_gram(self) -> Array:
