@@ -1,6 +1,7 @@
 """Any model as a scikit-learn regressor."""
 
 from collections.abc import Callable, Iterable, Mapping
+from copy import copy
 from inspect import Parameter, getmembers, isfunction, signature
 from typing import TYPE_CHECKING, Any, Self
 
@@ -15,7 +16,7 @@ from .arrays import Array, MatrixLike
 from .extras import require
 from .model import Model
 from .modelling.composition import listed
-from .results import Solution
+from .results import Path, Solution
 from .terms.base import Term
 from .terms.losses import Loss
 from .terms.uncertainty import Uncertainty
@@ -45,7 +46,8 @@ class Regressor(RegressorMixin, BaseEstimator):
 
     Any other keyword is an argument of the variant or a parameter of a term, such as `gamma`, and
     can be searched by `GridSearchCV`. It means what it does in the model: scikit-learn's alpha for
-    the lasso is gamma/m. `fit` sets `coef_`, `intercept_` and `solution_`.
+    the lasso is gamma/m. `fit` sets `coef_`, `intercept_` and `solution_`. For a matrix y they have
+    a row for each of its columns, and `solution_` is a `Path`.
 
     >>> lasso = ls.Regressor("lasso", gamma=5.0, constraints=[ls.Nonnegative()]).fit(A, y)
     >>> lasso.coef_ > 0
@@ -114,9 +116,19 @@ class Regressor(RegressorMixin, BaseEstimator):
         return arguments - {"more", "sample_weight"} | {name for term in terms for name in term.parameters()}
 
     def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Solve the model for A = X."""
-        model, parameters = self._model(X, y, sample_weight, self._keywords())
-        return self._keep(model.solve(**self._settings(), **parameters))
+        """Solve the model for A = X, and for each column of a matrix y."""
+        keywords, settings = self._keywords(), self._settings()
+        X, y = self._checked(X, y, multi_output=True)
+        y = y[:, 0] if y.shape[1:] == (1,) else y
+        model, parameters = self._model(X, y if y.ndim == 1 else y[:, 0], sample_weight, keywords)
+        if y.ndim == 1:
+            return self._keep(model.solve(**settings, **parameters))
+        if _is_ours(self.variant) and not any(map(np.ndim, parameters.values())):
+            path = model.sweep(y=y.T, progress=False, **settings, **parameters)
+        else:  # a user's function may build y into its terms
+            fits = [self._model(X, each, sample_weight, keywords)[0].solve(**settings, **parameters) for each in y.T]
+            path = Path(tuple(fits), {"y": y.T.copy()}, (len(fits),))
+        return self._keep(path)
 
     def _keywords(self) -> dict[str, Any]:
         """What the variant or its terms are given. A subclass may hold some of it under its own arguments."""
@@ -127,12 +139,15 @@ class Regressor(RegressorMixin, BaseEstimator):
     def _settings(self) -> dict[str, Any]:
         return {"solver": self.solver, "solver_options": self.solver_options, "tolerance": self.tolerance}
 
-    def _model(self, X: Any, y: Any, sample_weight: Any, keywords: dict[str, Any]) -> tuple[Model, dict[str, Any]]:
-        """The model of these data, and the keywords that its variant does not take."""
+    def _checked(self, X: Any, y: Any, multi_output: bool = False) -> tuple[Any, Array]:
         columns = X.columns if inputs.is_labelled(X) and X.ndim == 2 else None  # of any type, unlike feature names
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=float, y_numeric=True)
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=float, y_numeric=True, multi_output=multi_output)
         if (columns := getattr(self, "feature_names_in_", columns)) is not None:
             X = _frame(X, columns)  # so that bounds, weights and groups can name columns
+        return X, y.toarray() if sparse.issparse(y) else y
+
+    def _model(self, X: Any, y: Any, sample_weight: Any, keywords: dict[str, Any]) -> tuple[Model, dict[str, Any]]:
+        """The model of these data, and the keywords that its variant does not take."""
         if hasattr(sample_weight, "to_numpy"):  # scikit-learn matches rows by position
             sample_weight = sample_weight.to_numpy()
         build = _builder(self.variant)
@@ -146,23 +161,27 @@ class Regressor(RegressorMixin, BaseEstimator):
         arguments |= {name: value for name, value in optional.items() if value is not None}
         return build(X, y, **arguments), {name: value for name, value in keywords.items() if name not in taken}
 
-    def _keep(self, solution: Solution) -> Self:
-        self.solution_, self.coef_, self.intercept_ = solution, solution.x.copy(), solution.intercept
+    def _keep(self, solution: Solution | Path) -> Self:
+        self.solution_, self.coef_, self.intercept_ = solution, solution.x.copy(), copy(solution.intercept)
         return self
 
     def predict(self, X: MatrixLike) -> Array:
-        """X @ coef_ + intercept_."""
+        """X @ coef_.T + intercept_."""
         check_is_fitted(self)
         order: Any = slice(None)
-        if inputs.is_labelled(X) and not hasattr(self, "feature_names_in_") and np.shape(X)[1:] == self.coef_.shape:
+        if (
+            inputs.is_labelled(X)
+            and not hasattr(self, "feature_names_in_")
+            and np.shape(X)[1:] == self.coef_.shape[-1:]
+        ):
             # scikit-learn checks only labels that are text.
             order = inputs.label_order(X.columns, self.solution_.columns, "X", "columns")  # type: ignore[union-attr]
         checked = validate_data(self, X, accept_sparse="csr", dtype=float, reset=False)
-        return checked[:, order] @ self.coef_ + self.intercept_
+        return checked[:, order] @ self.coef_.T + self.intercept_
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse, tags.target_tags.multi_output = True, not isinstance(self, RegressorCV)
         return tags
 
 
@@ -221,7 +240,7 @@ class RegressorCV(Regressor):
         grids: dict[str, Any] = {
             name: v for name, v in keywords.items() if name in _SWEPT and (v is None or np.iterable(v))
         }
-        model, others = self._model(X, y, sample_weight, keywords | dict.fromkeys(grids))
+        model, others = self._model(*self._checked(X, y), sample_weight, keywords | dict.fromkeys(grids))
         grids = {name: keywords[name] for name in keywords if name in others or name in model.specs} | grids
         grids = {name: None for name in model.specs if model.values()[name] is None} | grids
         folds = check_cv(self.cv).split(model.data.A, model.data.y, groups)

@@ -71,6 +71,9 @@ def test_a_sweep_with_weights_an_intercept_and_mixed_units(name):
         ["monotone", "huber"],
         ["quantile", "l1", "equality"],
         ["image"],
+        ["1-ball"],
+        ["2-ball"],
+        ["budget"],
     ],
     ids=" and ".join,
 )
@@ -162,3 +165,10 @@ def test_a_multi_task_lasso(spelling):
     for strength, ours in zip([20, 5, 1], found, strict=True):
         theirs = MultiTaskLasso(strength / 25, fit_intercept=spelling == "intercept", tol=1e-15, max_iter=10**6)
         assert_allclose(ours, theirs.fit(wide, tasks).coef_, rtol=1e-5)
+
+
+@pytest.mark.parametrize("variant", ["lasso", lambda A, y, **more: ls.lasso(A, y, **more)], ids=["named", "own"])
+def test_a_regressor_takes_a_matrix(variant):
+    ours, theirs = ls.Regressor(variant, gamma=4.0).fit(A, Y.T), Lasso(4 / 30, tol=1e-14).fit(A, Y.T)
+    assert_allclose(ours.coef_, theirs.coef_, rtol=1e-8)
+    assert_allclose(ours.predict(A[:3]), theirs.predict(A[:3]), rtol=1e-8)

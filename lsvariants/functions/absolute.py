@@ -64,13 +64,11 @@ class SignedFace(Face):
         free = self.free
         return crossings(np.abs(self.z[free]) + at(slack, free), self.signs[free] * dz[free], free)
 
-    def dropping(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
+    def dropping(self, du: Array, slack: Weight, growth: Weight = 0.0) -> Crossings:
         active = self.active
         slopes, u, du = self.slopes[active], self.u[active], du[active]
         side = np.sign(u + du)
-        return crossings(
-            slopes - side * u + at(slack, active), growth * slopes - side * du if growth else -side * du, active
-        )
+        return crossings(slopes - side * u + at(slack, active), at(growth, active) * slopes - side * du, active)
 
     def room(self) -> Weight:
         return self.slopes - np.abs(self.u)
@@ -99,8 +97,8 @@ class _Signs(SignedFace):
         self.u = np.minimum(np.maximum(u, -weight), weight)
         self.u[self.free] = (signs * weight)[self.free]
 
-    def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: float = 0.0) -> Face:
-        u, weight = self.u + du, self.slopes * (1 + growth) if growth else self.slopes
+    def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: Weight = 0.0) -> Face:
+        u, weight = self.u + du, self.slopes * (1 + growth)
         if not (blocked.size or dropped.size):
             return _Signs(self.z + dz, u, weight, self.signs, like=self)
         return _Signs(self.z + dz, u, weight, self.changed_signs(u, blocked, dropped))

@@ -53,7 +53,7 @@ class Face(ABC):
         """Where z + dz runs more than `slack` past a kink or a bound."""
         return NO_CROSSINGS
 
-    def dropping(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
+    def dropping(self, du: Array, slack: Weight, growth: Weight = 0.0) -> Crossings:
         """Where u + du leaves the subdifferential, while the weight grows by the share `growth`."""
         return NO_CROSSINGS
 
@@ -62,7 +62,7 @@ class Face(ABC):
         return 1.0
 
     @abstractmethod
-    def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: float = 0.0) -> "Face":
+    def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: Weight = 0.0) -> "Face":
         """The face after a step, given the crossings of `blocking` and `dropping` to act on."""
 
 

@@ -121,10 +121,10 @@ class _Rays(Face):
     def room(self) -> Weight:
         return (self.weight - self.groups.norms(self.u))[self.groups.labels]
 
-    def dropping(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
+    def dropping(self, du: Array, slack: Weight, growth: Weight = 0.0) -> Crossings:
         if not self.active.size:
             return NO_CROSSINGS
-        groups, rise = self.groups, growth * self.weight
+        groups, rise = self.groups, at(growth, self.groups.starts) * self.weight
         limit = self.weight + at(slack, groups.starts)
         leaving = ((groups.norms(self.u + du) > limit + rise) & ~self.nonzero).nonzero()[0]
         if not leaving.size:
@@ -138,9 +138,9 @@ class _Rays(Face):
         fractions = np.where(b > 0, c, root - b) / (np.where(b > 0, root + b, np.abs(a)) + TINY)
         return leaving, np.minimum(fractions, 1.0)
 
-    def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: float = 0.0) -> Face:
+    def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: Weight = 0.0) -> Face:
         nonzero, u = self.nonzero.copy(), self.u + du
         nonzero[blocked], nonzero[dropped] = False, True
         radii = self.radii + self.groups.sums(self.direction * dz)
-        heading = u - growth * self.weight * self.direction if growth else u
-        return _Rays(self.groups, radii, heading, u, self.weight * (1 + growth), nonzero)
+        heading = u - growth * at(self.weight, self.groups.labels) * self.direction
+        return _Rays(self.groups, radii, heading, u, self.weight * (1 + at(growth, self.groups.starts)), nonzero)

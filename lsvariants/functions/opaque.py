@@ -22,6 +22,7 @@ class Opaque(Function):
     def __init__(self, build: Callable[[Any], Any], is_constraint: bool, unit: Weight = None) -> None:
         self.build, self.is_constraint, self.is_scaled = build, is_constraint, unit is not None
         self.unit = 1.0 if unit is None else unit
+        self._spare_trees: list[tuple[Any, Any]] = []
 
     def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:
         """A scaled z must come with a typical value."""
@@ -43,8 +44,19 @@ class Opaque(Function):
         if self.is_constraint:
             return 0.0
         if (last := self._last)[0] != z.tobytes():  # a certificate asks several times, and CVXPY is slow to answer
-            last = self._last = z.tobytes(), float(np.sum(value_of(self._built_at(z))))
+            last = self._last = z.tobytes(), self._evaluated(z)
         return weight * last[1]
+
+    def _evaluated(self, z: Array) -> float:
+        """A tree is taken from the spare ones while it holds z, so that threads never share one."""
+        try:
+            variable, tree = self._spare_trees.pop()
+            variable.value = self.unit * z
+        except IndexError:
+            tree = self.build(variable := cp.Variable(len(z), value=self.unit * z))
+        value = float(np.sum(value_of(tree)))
+        self._spare_trees.append((variable, tree))
+        return value
 
     def violation(self, z: Array, weight: Weight, size: Array) -> float:
         if not self.is_constraint:
@@ -65,7 +77,9 @@ class Opaque(Function):
         return 0.0  # the solver's word that u is a subgradient
 
     def rescaled(self, weight: Weight, unit: Weight, value_unit: float) -> tuple[Function, Weight]:
-        return Opaque(self.build, self.is_constraint, self.unit * unit), weight / value_unit
+        scaled = Opaque(self.build, self.is_constraint, self.unit * unit)
+        scaled._spare_trees = self._spare_trees
+        return scaled, weight / value_unit
 
 
 def _violation(constraint: Any) -> float:

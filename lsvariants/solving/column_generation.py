@@ -18,6 +18,7 @@ from .reductions.working_set import WorkingSet
 from .settings import Settings
 
 MOST_FAILURES = 5  # working sets on which the solver finds no point, before it gets the whole problem
+FEW_PIVOTS = 40  # beyond which a larger working set is the quicker way
 
 
 class ColumnGeneration:
@@ -69,7 +70,7 @@ class ColumnGeneration:
 
     def _completed(self, problem: Problem, point: Point) -> Outcome | None:
         """A few pivots often bring in what the working set missed."""
-        outcome = polish(problem, point, Budget(conic_work(problem) / 4), 1.0, (PivotRule.BLOCK,))
+        outcome = polish(problem, point, Budget(conic_work(problem) / 4), 1.0, (PivotRule.BLOCK,), FEW_PIVOTS)
         return outcome if outcome and outcome.polished else None
 
     def _solved(self, problem: Problem, request: Request) -> Reply:

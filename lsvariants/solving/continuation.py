@@ -1,6 +1,8 @@
 """Carry the last solution to the next values of the parameters, where that costs less than a conic solve."""
 
 from contextlib import suppress
+from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from .active_set.crossover import read_off, without_idle_entries
 from .active_set.pivoting import PivotRule
 from .active_set.polish import Pivoted, faces_near, polish
 from .interior.central_path import CentralPath, has_central_path
+from .linalg.maps import Map
 from .linalg.work import Budget
 from .outcome import Outcome, best_of
 from .problem import Point, Problem
@@ -19,13 +22,21 @@ from .problem import Point, Problem
 COLD_SHARE = 0.3  # from x = 0, where it often fails
 FIRST_SHARE = 0.8  # from the first solution
 ALLOWANCE = 0.07  # for each later point, which is all that it costs if it always fails
-MOST_SAVINGS = 2.0  # of what it has saved, so that it soon stops where it has ceased to pay
+MOST_SAVINGS = 1.5  # of what it has saved, so that it soon stops where it has ceased to pay
 FAIR_SHARE, FAIR_STEPS = 0.6, 20  # it waits until it can afford one of these
-CROSSOVER_STEPS = 30
+COLD_STEPS, CROSSOVER_STEPS = 25, 30  # it settles within these, or hardly ever
 INTERIOR_SHARE = 10  # usual conic solves that the central path may cost; what is hard for it is hard for a solver too
 LONGEST_REST = 15  # points, so that a method which always fails costs a sixteenth more
 GOOD_PREDICTION = 6  # steps, within which a predicted start must settle to count as a help
 FURTHEST_PREDICTION = 2  # times the last move
+
+
+class _Costs(NamedTuple):
+    D: Map
+    step: float
+    interior: float
+    conic: float
+    conic_iteration: float
 
 
 class Backoff:
@@ -52,6 +63,7 @@ class Continuation:
         self._savings, self._block_pivoting, self._predicting = FIRST_SHARE, Backoff(), Backoff()
         self._interior, self._crossing = Backoff(), Backoff()
         self.iterations = effort.USUAL_ITERATIONS  # of the conic solver, the last time that it was called
+        self._costs: _Costs | None = None
         self._interior_work: float | None = None
         self._was_smooth = False  # the line is no guide where the last point needed the homotopy
 
@@ -61,26 +73,36 @@ class Continuation:
     def record(self, outcome: Outcome) -> None:
         self.history = [*self.history[-1:], outcome]
 
+    def _costs_of(self, problem: Problem) -> _Costs:
+        """They change only with the matrices."""
+        if self._costs is None or self._costs.D is not problem.blocks[0].D:
+            interior = effort.interior_work(problem) if has_central_path(problem) else inf
+            conic = effort.conic_work(problem), effort.conic_iteration_work(problem)
+            self._costs = _Costs(problem.blocks[0].D, effort.step_work(problem), interior, *conic)
+        return self._costs
+
     def carried(self, problem: Problem, tolerance: float) -> Outcome | None:
         """The solution, from the last ones or from x = 0; None if a conic solve would be cheaper."""
-        conic, interior = effort.conic_work(problem, self.iterations), effort.interior_work(problem)
-        is_quicker = interior < effort.conic_work(problem) + effort.COMPILING and has_central_path(problem)
-        alternative = self._interior_work or interior if is_quicker else conic + effort.polish_work(problem)
+        costs = self._costs_of(problem)
+        conic = costs.conic + (self.iterations - effort.USUAL_ITERATIONS) * costs.conic_iteration
+        is_quicker = costs.interior < costs.conic + effort.COMPILING
+        alternative = self._interior_work or costs.interior if is_quicker else conic + effort.POLISH_STEPS * costs.step
         outcome: Outcome | None = self.pivoted(problem, alternative)
-        if outcome is None and is_quicker and self._interior.is_due():
+        if outcome is None and is_quicker and has_central_path(problem) and self._interior.is_due():
             outcome = self._along_central_path(problem, Budget(INTERIOR_SHARE * max(conic, alternative)), tolerance)
             self._interior.record(outcome is not None)
         return outcome
 
     def pivoted(self, problem: Problem, alternative: float) -> Pivoted | None:
         """By the active-set method alone, for as long as that has cost less than the `alternative` would have."""
-        fair = min(FAIR_SHARE, FAIR_STEPS * effort.step_work(problem) / alternative)
+        fair = min(FAIR_SHARE, FAIR_STEPS * self._costs_of(problem).step / alternative)
         if not self.history:
-            return _settled(polish(problem, problem.origin(), Budget(max(COLD_SHARE, fair) * alternative)))
+            budget = Budget(max(COLD_SHARE, fair) * alternative)
+            return _settled(polish(problem, problem.origin(), budget, None, (PivotRule.BLOCK,), COLD_STEPS))
         self._savings = min(self._savings + ALLOWANCE, MOST_SAVINGS)
         if self._savings < fair:
             return None
-        budget = Budget(min(self._savings, 1.0) * alternative)
+        budget = Budget(self._savings * alternative)
         result = self._warm(problem, budget)
         self._savings += (result is not None) - budget.spent / alternative
         return result

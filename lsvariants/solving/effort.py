@@ -13,7 +13,7 @@ COMPILING = 4e6  # of the first call
 QUICK = 3e6  # a conic solve that costs less is not worth avoiding when there is no last point
 INTERIOR_STEP = 1.3  # Newton steps, for an iteration of our own method
 
-POLISH_STEPS = 20
+POLISH_STEPS = 20  # after a conic solve, with the changes of face that the next point then saves
 SMALL_STEPS, MOST_SMALL_STEPS = 10, 500  # for each unknown, and in all, that a polish gets however quick the solver is
 
 
@@ -40,11 +40,6 @@ def interior_work(problem: Problem) -> float:
     """Of our own method and its crossover, which factorise dense matrices with the BLAS."""
     factors = sum(b.D.factor_work * (BLAS if b.D.is_dense else 1 / 4) for b in problem.blocks)
     return USUAL_ITERATIONS * (INTERIOR_STEP * step_work(problem) + factors + 100 * problem.size)
-
-
-def polish_work(problem: Problem) -> float:
-    """Of the polish that follows a conic solve, and of the changes of face that the next point then saves."""
-    return POLISH_STEPS * step_work(problem)
 
 
 def patience(problem: Problem) -> float:

@@ -117,6 +117,11 @@ class Problem:
         return any(block.fits_data and block.D.is_dense for block in self.blocks)
 
     @property
+    def loss(self) -> int:
+        """The number of the first block that fits data, or else 0."""
+        return next((k for k, block in enumerate(self.blocks) if block.fits_data), 0)
+
+    @property
     def has_grouped_tasks(self) -> bool:
         return self.blocks[0].D.tasks > 1 and any(block.function.groups for block in self.blocks)
 

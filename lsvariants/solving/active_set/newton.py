@@ -57,7 +57,8 @@ class NewtonSystem:
         budget: Budget,
     ) -> None:
         self.problem, self.faces, self.fallback, fallback = problem, faces, level, level >= Fallback.SVD
-        if elimination is None and not fallback and problem.size > LARGEST_DENSE:
+        may_fuse = problem.size > LARGEST_DENSE and any(b.D.is_stencil > b.D.is_selection for b in problem.blocks)
+        if elimination is None and not fallback and may_fuse:
             elimination = fused_regions(problem, faces, budget)
         self.elimination = elimination or FixedVariables(problem, faces, x)
         curved = [(b.D, face.curvature) for b, face in zip(problem.blocks, faces, strict=True) if face.curvature]

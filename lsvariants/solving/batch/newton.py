@@ -5,9 +5,11 @@ import numpy as np
 from ...arrays import NO_ROWS, Array
 from ...functions import Face
 from ..active_set.penalised import Penalised
+from ..linalg.factors import Inverse
 from ..linalg.maps import ALL
 from ..linalg.stacked_kkt import stacked_inverse
 from ..problem import DUAL_ROUNDING, PRIMAL_ROUNDING, Block, Point, Problem, Step
+from .bounds import Bound
 
 FIXED = 1e100  # on the diagonal, which takes an entry out of the system without changing its pattern
 
@@ -19,7 +21,8 @@ def _entries(block: Block) -> Array | slice:
 class Iterate:
     """x on these faces' fixed entries, with how far each problem is from z = Dx − c and from Σ Dᵀu = 0."""
 
-    def __init__(self, problem: Problem, x: Array, faces: list[Face]) -> None:
+    def __init__(self, problem: Problem, x: Array, faces: list[Face], bound: Bound | None) -> None:
+        self.bound, self.growth = bound, np.zeros(problem.blocks[0].D.copies)
         self.problem, self.faces, self.copies = problem, faces, problem.blocks[0].D.copies
         self._fixing: dict[int, Array] = {}  # a mask of the active rows, for each block of single entries
         self._is_fixed, self.x = np.zeros(len(x), dtype=bool), x.copy()
@@ -32,11 +35,13 @@ class Iterate:
         self._misses = [block.z(self.x) - face.z for block, face in zip(problem.blocks, faces, strict=True)]
         self._r = problem.stationarity([face.u for face in faces])
         # The loss's z is known to the rounding of Dx and c, and where it is curved so is its gradient.
-        loss, height = problem.blocks[0], faces[0].curvature.height if faces[0].curvature else 0.0
+        self._loss = problem.loss
+        loss, curvature = problem.blocks[self._loss], faces[self._loss].curvature
+        height = curvature.height if curvature and loss.function.degree == 2 else 0.0  # a norm's has no limit
         self.size = self._norms(self.x)
         self.rounding = PRIMAL_ROUNDING * (self.size + self._norms(loss.c))
         steepest = self.by_problem(height).max(axis=1) if isinstance(height, np.ndarray) else height
-        self.noise = DUAL_ROUNDING * self._norms(faces[0].u) + steepest * self.rounding
+        self.noise = DUAL_ROUNDING * self._norms(faces[self._loss].u) + steepest * self.rounding
 
     def by_problem(self, rows: Array) -> Array:
         return rows.reshape(self.copies, -1)
@@ -49,14 +54,17 @@ class Iterate:
 
     def certified(self) -> Array:
         """A point on its faces has no gap, so it is a solution once both residuals are within rounding."""
-        pairs = list(zip(self.problem.blocks, self.faces, strict=True))
-        sizes = sum(block.D.magnitudes.adjoint(np.abs(face.u)) for block, face in pairs[1:])
+        others = [(k, block) for k, block in enumerate(self.problem.blocks) if k != self._loss]
+        sizes = sum(block.D.magnitudes.adjoint(np.abs(self.faces[k].u)) for k, block in others)
         done = self._within(np.abs(self._r) - DUAL_ROUNDING * sizes, self.noise)
+        if self.bound:
+            done &= self.bound.is_met(self.faces[self.bound.block].z, self.faces[self.bound.block].u)
         if done.any():
-            done &= self._within(np.abs(self._misses[0]), self.rounding)
-        for (block, _), miss in zip(pairs[1:], self._misses[1:], strict=True):
-            if done.any():
-                done &= self._within(np.abs(miss) - PRIMAL_ROUNDING * block.row_sizes(self.x), np.zeros(self.copies))
+            done &= self._within(np.abs(self._misses[self._loss]), self.rounding)
+            for k, block in others:
+                done &= self._within(
+                    np.abs(self._misses[k]) - PRIMAL_ROUNDING * block.row_sizes(self.x), 0 * self.noise
+                )
         return done
 
     def _within(self, rows: Array, limits: Array) -> Array:
@@ -71,7 +79,12 @@ class Iterate:
         for one, miss in zip(each, self._misses, strict=True):
             one.start(miss)
         for _ in range(1 + any(one.is_penalised for one in each)):
-            dx = invert(-sum((D.adjoint(one.trial) for D, one in pairs if one.curvature), r)) * ~self._is_fixed
+            dx = (
+                invert(-sum((D.adjoint(one.trial) for D, one in pairs if one.curvature or self.bound), r))
+                * ~self._is_fixed
+            )
+            if self.bound:
+                dx = self._keeping_to(self.bound, dx, invert, each[self.bound.block])
             if self._fixing:  # the dust of an exact fit
                 dx = np.where(np.abs(x + dx) < self.rounding.repeat(len(x) // self.copies), -x, dx)
             x = x + dx
@@ -79,8 +92,20 @@ class Iterate:
                 one.move(D.dot(dx), NO_ROWS)
         step = Step(x, [one.dz for one in each], [one.du for one in each])
         if self._fixing:
-            self._complete(step, -sum((D.adjoint(one.du) for D, one in pairs if one.curvature), r))
+            self._complete(step, -sum((D.adjoint(one.du) for D, one in pairs if one.curvature or self.bound), r))
         return step
+
+    def _keeping_to(self, bound: Bound, dx: Array, invert: Inverse, own: Penalised) -> Array:
+        """dx with the response to as much growth of the bound's multiplier as meets the bound, to first order."""
+        D, face = self.problem.blocks[bound.block].D, self.faces[bound.block]
+        pull = D.adjoint(face.u)
+        response = invert(pull) * ~self._is_fixed
+        excess = bound.excess(face.z + own.dz + D.dot(dx), face.u)
+        rate = self.by_problem(pull * response).sum(axis=1)
+        more = bound.growth(excess + self.growth * rate, rate) - self.growth
+        self.growth = self.growth + more
+        own.trial = own.trial + more.repeat(len(face.u) // self.copies) * face.u
+        return dx - more.repeat(len(dx) // self.copies) * response
 
     def _complete(self, step: Step, wanted: Array) -> None:
         """The rows that fix an entry take up its gradient in turn. What is left pushes them all past their limits."""

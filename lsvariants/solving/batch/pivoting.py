@@ -2,7 +2,7 @@
 
 import logging
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 
 import numpy as np
@@ -52,9 +52,12 @@ def solved(stack: Stack) -> Solved:
     with np.errstate(all="ignore"):
         with suppress(np.linalg.LinAlgError):
             _pivot(stack, result)
-        if any(map(_may_link, stack.template.blocks)):
-            problem = stack.problem()
-            faces = faces_near(problem, result.point(np.arange(count)), None)
+        if any(map(_may_link, stack.penalised.blocks)):
+            problem, point = stack.problem(), result.point(np.arange(count))
+            # With no multipliers and a steep ρ, the active rows are just those that lie on their kinks.
+            faces = [
+                b.function.locate(z, 0 * z, b.weight, OVERFLOWING) for b, z in zip(problem.blocks, point.z, strict=True)
+            ]
             result.x = snapped(problem, faces, result.x.ravel(), fixed_exactly=False).reshape(count, -1)
         result.objective = stack.objectives(result.x, result.z, result.u)
     return result
@@ -65,17 +68,21 @@ def _may_link(block: Block) -> bool:
 
 
 def _start(stack: Stack, problem: Problem) -> Point:
-    near = () if pivots_well(stack.template) else CentralPath().points(problem, None, Budget(inf))
+    near = () if pivots_well(stack.penalised) else CentralPath().points(problem, None, Budget(inf))
     return next((rounded for _, rounded in near), None) or problem.origin()
 
 
 def _pivot(stack: Stack, result: Solved) -> None:
     problem, left, idle = stack.problem(), np.arange(len(stack)), 0
     point = _start(stack, problem)
-    iterate = Iterate(problem, point.x, faces_near(problem, point, None))
+    iterate = Iterate(problem, point.x, faces_near(problem, point, None), stack.bound)
     for steps in range(1, BLOCK_STEPS + 1):
         step = iterate.step()
-        iterate = Iterate(iterate.problem, step.x, _moved(iterate, step, steps))
+        faces = _moved(iterate, step, steps)
+        if stack.bound:
+            stack = replace(stack, bound=stack.bound.grown(iterate.growth))
+            problem = stack.problem()
+        iterate = Iterate(problem, step.x, faces, stack.bound)
         done = iterate.certified() & ~result.certified[left]
         result.store(left[done], iterate, done)
         is_lost = ~(iterate.size + iterate.noise < OVERFLOWING)
@@ -90,22 +97,24 @@ def _pivot(stack: Stack, result: Solved) -> None:
             left, stack, point = left[kept], stack.taking(kept), iterate.point()
             x, *rows = (iterate.by_problem(each)[kept].ravel() for each in (point.x, *point.z, *point.u))
             problem, point = stack.problem(), Point(x, rows[: len(point.z)], rows[len(point.z) :])
-            iterate = Iterate(problem, x, faces_near(problem, point, None))
+            iterate = Iterate(problem, x, faces_near(problem, point, None), stack.bound)
     log.debug("stack: %d of %d certified in %d steps", result.certified.sum(), len(result.certified), steps)
 
 
 def _moved(iterate: Iterate, step: Step, steps: int) -> list[Face]:
     """Past every crossing, with the safeguards of a single problem's block pivoting."""
     faces = []
-    for block, face, dz, du in zip(iterate.problem.blocks, iterate.faces, step.dz, step.du, strict=True):
+    for k, (block, face) in enumerate(zip(iterate.problem.blocks, iterate.faces, strict=True)):
+        dz, du = step.dz[k], step.du[k]
         if block.function.is_quadratic:
             faces.append(face.moved(dz, du, NO_ROWS, NO_ROWS))
             continue
         rows = len(dz) // iterate.copies
         blocking = face.blocking(dz, (PRIMAL_ROUNDING / 2 * iterate.size).repeat(rows))
-        dropping = face.dropping(du, (iterate.noise / 5).repeat(rows))
+        growth = iterate.growth.repeat(rows) if iterate.bound and iterate.bound.block == k else 0.0
+        dropping = face.dropping(du, (iterate.noise / 5).repeat(rows), growth)
         dropping = pivoting.peaks(block, face, du, dropping, iterate.problem.x_units)
         if steps > SURE_STEPS:
             blocking = pivoting.thinned(blocking, steps)
-        faces.append(face.moved(dz, du, blocking[0], dropping[0]))
+        faces.append(face.moved(dz, du, blocking[0], dropping[0], growth))
     return faces

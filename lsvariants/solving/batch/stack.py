@@ -11,13 +11,16 @@ from ...arrays import Array
 from ...functions import Function
 from ..linalg.maps import Repeated
 from ..problem import PRIMAL_ROUNDING, Block, Problem
+from .bounds import Bound
 
 
 def pivots_well(problem: Problem) -> bool:
     """From x = 0, block pivoting needs a loss that is curved everywhere, and multipliers that are unique."""
     kinked = [block.D for block in problem.blocks if block.function.is_row_by_row and block.function.kinked_at_zero]
     widths = {min(D.table[0].shape[1], 2) for D in kinked if D.is_stencil and D.shape[0] > 1}
-    return problem.blocks[0].function.linear_beyond == np.inf and len(widths) < 2  # not on entries and on differences
+    return (
+        problem.blocks[problem.loss].function.linear_beyond == np.inf and len(widths) < 2
+    )  # not on entries and on differences
 
 
 def _dots(A: Array, B: Array) -> Array:
@@ -43,6 +46,8 @@ class Stack:
     functions: list[Function]
     offsets: list[Array]
     weights: list[Any]
+    penalised: Problem  # the template, but with its bound as a penalty
+    bound: Bound | None = None
 
     def __len__(self) -> int:
         return len(self.offsets[0])
@@ -50,18 +55,22 @@ class Stack:
     def taking(self, kept: Array) -> "Stack":
         functions = [_converted(function, lambda column: column[kept]) for function in self.functions]
         weights = [weight[kept] if np.ndim(weight) == 2 else weight for weight in self.weights]
-        return Stack(self.template, functions, [c[kept] for c in self.offsets], weights)
+        offsets, bound = [c[kept] for c in self.offsets], self.bound and self.bound.taking(kept)
+        return replace(self, functions=functions, offsets=offsets, weights=weights, bound=bound)
 
     def _parts(self) -> Iterator[tuple[Block, Function, Array, Any]]:
-        return zip(self.template.blocks, self.functions, self.offsets, self.weights, strict=True)
+        return zip(self.penalised.blocks, self.functions, self.offsets, self.weights, strict=True)
 
     def problem(self) -> Problem:
         """All of them as one separable problem."""
         count, blocks = len(self), []
         for one, function, c, weight in self._parts():
-            on_rows = partial(_on_rows, count, c.shape[1])
+            on_rows, flags = partial(_on_rows, count, c.shape[1]), (one.fits_data, one.has_offset)
             repeated = _converted(function.repeated(*c.shape) or function, on_rows)
-            blocks.append(Block(repeated, Repeated(one.D, count), c.ravel(), on_rows(weight), False, one.has_offset))
+            blocks.append(Block(repeated, Repeated(one.D, count), c.ravel(), on_rows(weight), *flags))
+        if self.bound:
+            bounded = blocks[self.bound.block]
+            bounded.weight = bounded.weight * self.bound.multipliers.repeat(len(bounded.c) // count)
         return Problem(blocks, _on_rows(count, 0, self.template.x_units), self.template.value_unit)
 
     def member(self, k: int) -> Problem:
@@ -71,16 +80,23 @@ class Stack:
                 weight = weight[k] if np.ndim(one.weight) else weight.item(k)
             own = _converted(function, lambda column: column.item(k))
             blocks.append(replace(one, function=own, c=c[k], weight=weight))
+        if self.bound:
+            whole, body = self.template.blocks[self.bound.block], blocks[self.bound.block]
+            blocks[self.bound.block] = replace(whole, c=np.append(body.c, -self.bound.levels[k]), weight=body.weight)
         return self.template.with_blocks(blocks)
 
     def objectives(self, X: Array, z: list[Array], u: list[Array]) -> Array:
         """On a face, a function of degree d with no threshold has the value uᵀz/d. A fit within rounding is exact."""
         values = [np.zeros(len(X))] * len(z)
         for k, block in enumerate(self.template.blocks):
+            if block.function.is_constraint:
+                continue
             if np.ndim(beyond := self.functions[k].linear_beyond) or 0 < beyond < np.inf:
                 own = (self.member(point).blocks[k] for point in range(len(X)))
                 values[k] = np.array([b.function.value(each, b.weight) for b, each in zip(own, z[k], strict=True)])
-            elif not block.function.is_constraint:
+            else:
                 values[k] = _dots(z[k], u[k]) / block.function.degree
-        rounding = PRIMAL_ROUNDING**2 * (_dots(X, X) + _dots(self.offsets[0], self.offsets[0]))
-        return sum(values[1:], values[0] * (_dots(z[0], z[0]) > rounding))
+        loss = self.template.loss
+        rounding = PRIMAL_ROUNDING**2 * (_dots(X, X) + _dots(self.offsets[loss], self.offsets[loss]))
+        values[loss] = values[loss] * (_dots(z[loss], z[loss]) > rounding)
+        return np.sum(values, axis=0)

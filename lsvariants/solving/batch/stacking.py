@@ -8,12 +8,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ...arrays import Array
+from ...functions import Epigraph
 from ...terms.pieces import Piece, Ref, Values, evaluate, names_in
 from ..condensed import is_condensable
 from ..effort import step_work
 from ..linalg.work import BLAS, PASS, band_work
-from ..problem import Block
+from ..problem import Block, Problem
 from ..reductions.scaling import Scaling
+from .bounds import Bound, as_penalty, is_bound
 from .pivoting import Solved, solved
 from .stack import Stack, pivots_well
 
@@ -45,11 +47,14 @@ class Stacking:
         if prod(self.shape) < FEWEST or not self.scaling.is_exact:
             return False
         problem = self.scaling.problem(self.values(0))
-        loss, size = problem.blocks[0], problem.size
+        bounds, problem = sum(map(is_bound, problem.blocks)), _penalised(problem)
+        loss, size = problem.blocks[problem.loss], problem.size
         self._is_smooth = is_smooth = pivots_well(problem)
+        if sum(bool(piece.epigraph_rows) for piece in self.scaling.pieces) > bounds:
+            return False
         if not all(block.function.repeated(1, len(block.c)) for block in problem.blocks):
             return False
-        if not (is_smooth or all(map(_has_barriers, problem.blocks))):
+        if bounds > is_smooth or not (is_smooth or all(map(_has_barriers, problem.blocks))):
             return False
         rows = sum(len(block.c) for block in problem.blocks)
         squared = sum(len(block.c) for block in problem.blocks if _has_own_heights(block))
@@ -102,7 +107,7 @@ class Stacking:
         return np.nan if has_outliers else log2(problem.x_units[0]) // SCALE_BITS
 
     def _stack(self, positions: Array) -> Stack:
-        first, assembly = self.values(int(positions[0])), self.scaling.assembly
+        first, assembly = self.values(0 if self._is_smooth else int(positions[0])), self.scaling.assembly
         template = self.scaling.problem(first)
         places = dict(zip(self.grids, np.unravel_index(positions, self.shape), strict=True))
 
@@ -118,7 +123,7 @@ class Stacking:
         def evaluated(quantity: Any) -> Any:
             return varying([quantity], partial(evaluate, quantity))
 
-        stack = Stack(template, [], [], [])
+        stack = Stack(template, [], [], [], _penalised(template))
         for k, (piece, block) in enumerate(zip(self.scaling.pieces, template.blocks, strict=True)):
             if "y" in self.grids and _is_y(piece) and not piece.epigraph_rows:
                 c = assembly.rotated_offset(k, {"y": self.right_hand_sides(positions)})
@@ -126,10 +131,17 @@ class Stacking:
                 c = varying([row.offset for row in (piece.argument, *piece.epigraph_rows)], partial(assembly.offset, k))
             function = piece.function.settings(evaluated)
             function, weight = function.rescaled(evaluated(piece.weight), block.z_unit, template.value_unit)
+            c = c / block.z_unit + np.zeros((len(positions), 1))
+            if isinstance(function, Epigraph):
+                function, c, stack.bound = function.inner, c[:, :-1], Bound(k, -c[:, -1], np.ones(len(c)))
             stack.functions.append(function)
-            stack.offsets.append(c / block.z_unit + np.zeros((len(positions), 1)))
+            stack.offsets.append(c)
             stack.weights.append(weight)
         return stack
+
+
+def _penalised(problem: Problem) -> Problem:
+    return problem.with_blocks([as_penalty(block) if is_bound(block) else block for block in problem.blocks])
 
 
 def _has_barriers(block: Block) -> bool:

@@ -9,7 +9,7 @@ from threadpoolctl import LibController, ThreadpoolController
 
 _owner = Lock()
 _lifted = local()  # in the thread that owns the limit: the numbers of threads before it
-PARALLEL_WORK = 1e7  # from which one call is long enough to share out
+PARALLEL_WORK = 1e8  # from which sharing out one call gains more than the woken threads then cost the next calls
 
 
 @cache

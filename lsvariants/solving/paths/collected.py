@@ -8,6 +8,7 @@ import numpy as np
 from ...arrays import Array
 from ...points import Points
 from ...results import Solution
+from ..batch.bounds import with_level
 from ..batch.pivoting import Solved
 from ..batch.stack import Stack
 from ..batch.stacking import Stacking
@@ -74,4 +75,7 @@ class Collected:
         positions, stack, solved = self._chunks[self._chunk_of[position]]
         k = int(positions.searchsorted(position))
         certificate = Certificate(RESOLUTION, GAP, solved.objective[k], 0.0)
-        return Outcome(stack.member(k), solved.point(k), certificate, True, values=self._stacking.values(position))
+        problem, point = stack.member(k), solved.point(k)
+        if stack.bound:
+            with_level(point, stack.bound.block, problem.blocks[stack.bound.block])
+        return Outcome(problem, point, certificate, True, values=self._stacking.values(position))
