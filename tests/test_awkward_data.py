@@ -174,3 +174,13 @@ def test_a_ridge_grid_on_faint_columns_starts_where_it_does_without_them():
     faint = np.c_[A, 1e-12 * np.random.default_rng(1).standard_normal(len(y))]
     first, other = (ls.ridge(B, y).sweep(points=2).values["gamma"][0] for B in (A, faint))
     assert 0.5 < first / other < 2
+
+
+@pytest.mark.parametrize("loss", [ls.L1Loss(), ls.LinfLoss(), ls.Quantile(0.3)], ids=repr)
+@pytest.mark.parametrize("offset", [1e2, 1e4, 1e6])
+def test_an_exact_fit_with_a_large_intercept(loss, offset):
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        A, x = rng.standard_normal((26, 6)), rng.standard_normal(6)
+        fit = ls.Model(A, A @ x + offset, loss=loss, intercept=True).solve()
+        assert np.abs(fit.x - x).max() < 1e-14 * offset and fit.intercept == pytest.approx(offset, rel=1e-13)

@@ -172,3 +172,11 @@ def test_a_regressor_takes_a_matrix(variant):
     ours, theirs = ls.Regressor(variant, gamma=4.0).fit(A, Y.T), Lasso(4 / 30, tol=1e-14).fit(A, Y.T)
     assert_allclose(ours.coef_, theirs.coef_, rtol=1e-8)
     assert_allclose(ours.predict(A[:3]), theirs.predict(A[:3]), rtol=1e-8)
+
+
+def test_a_weighted_bound_may_fall_to_zero():
+    model = ls.Model(A * np.geomspace(1e-3, 1e3, 8), y, constraints=ls.NormBall(p=1))
+    for radii in [1.0, 0.0], np.linspace(0, 3, 14)[::-1]:
+        path = model.sweep(radius=radii)
+        assert not path.x[-1].any()
+        assert_same(path, model)

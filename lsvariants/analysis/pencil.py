@@ -80,8 +80,8 @@ class Pencil:
     def _by_row(self) -> tuple[Array, Array, Array, Array]:
         """ZX, its squares, and the pulls of y and of c on each direction."""
         B = self._loss.D.times(self._X * (self._root * (self.fit > 0)))
-        pull = sum((block.D.adjoint(block.weight * block.c) for block in self._penalties), np.zeros(len(self._X)))
-        return B, B * B, (self._root * self._loss.c) @ B, pull @ self._X
+        gradient = sum((block.D.adjoint(block.weight * block.c) for block in self._penalties), np.zeros(len(self._X)))
+        return B, B * B, (self._root * self._loss.c) @ B, gradient @ self._X
 
     def residuals_and_leverages(self, t: Array) -> tuple[Array, Array]:
         """For each row of the loss, under that row's own t, or under one for all."""

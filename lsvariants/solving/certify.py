@@ -114,7 +114,7 @@ def vanishes(problem: Problem, x: Array, estimate: float) -> bool:
     for block in problem.blocks:
         if not block.function.is_constraint:
             z, value = block.z(x), block.function.value
-            rounding = PRIMAL_ROUNDING * (block.row_sizes(x) + EPS * largest(x) * block.D.row_norms)
+            rounding = PRIMAL_ROUNDING * (block.row_sizes(x) + block.centre + EPS * largest(x) * block.D.row_norms)
             beyond_rounding += value(z - np.clip(z, -rounding, rounding), block.weight)
             beyond_rounding -= block.fits_data * value(rounding / 16, block.weight)  # a few rows may err by more
     return beyond_rounding <= 0

@@ -170,7 +170,7 @@ class Continuation:
         for old, new, z, u in zip(last.problem.blocks, problem.blocks, last.point.z, last.point.u, strict=True):
             if rescaled:
                 z, u = z * (ratio := old.z_unit / new.z_unit), u * ratio ** (new.function.degree - 1.0)
-            if new.weight is not old.weight:
+            if new.weight is not old.weight and new.body == old.body:  # a bound of zero has become an equality
                 u = u.copy()
                 u[: new.body] *= new.weight / (old.weight + (old.weight == 0))
             point.z.append(z)

@@ -28,6 +28,7 @@ class Block:
     rotated: bool = False  # D is an R factor, whose rounding errors are spread over all rows
     excess: Array | None = None  # what was clipped from the outliers of c
     z_unit: Weight = 1.0
+    centre: Weight = 0.0  # the size of what centring took from c, whose rounding stays behind
 
     @property
     def body(self) -> int:
@@ -49,14 +50,15 @@ class Block:
         """These rows, whose matrix is D."""
         weight, z_unit = at(self.weight, rows[: len(rows) - self.function.epigraph_rows]), at(self.z_unit, rows)
         function, excess = self.function.on_rows(rows), None if self.excess is None else self.excess[rows]
-        return replace(self, function=function, D=D, c=self.c[rows], weight=weight, excess=excess, z_unit=z_unit)
+        changes = {"weight": weight, "excess": excess, "z_unit": z_unit, "centre": at(self.centre, rows)}
+        return replace(self, function=function, D=D, c=self.c[rows], **changes)
 
     def in_units(self, unit: Weight, value_unit: float) -> "Block":
         """The block of z/unit and value/value_unit. The caller sees to D."""
         function, weight = self.function.rescaled(self.weight, unit, value_unit)
         excess = None if self.excess is None else self.excess / unit
         flags = self.fits_data, self.has_offset, self.rotated
-        return Block(function, self.D, self.c / unit, weight, *flags, excess, self.z_unit * unit)
+        return Block(function, self.D, self.c / unit, weight, *flags, excess, self.z_unit * unit, self.centre / unit)
 
 
 def row_units(function: Function, D: Map) -> Any:

@@ -99,8 +99,8 @@ def _beside_own_terms(problem: Problem, point: Point, unchecked: float, rho: flo
         return None
 
     def proximal(block: Block, z: Array, u: Array) -> Block:
-        stiff = PROXIMAL * rho
-        return replace(block, function=HalfSquare(), c=block.c + z - u / stiff, weight=stiff, has_offset=True)
+        curvature = PROXIMAL * rho
+        return replace(block, function=HalfSquare(), c=block.c + z - u / curvature, weight=curvature, has_offset=True)
 
     pairs = list(zip(problem.blocks, point.z, point.u, strict=True))
     model = problem.with_blocks([b if b.function.is_exact else proximal(b, z, u) for b, z, u in pairs])

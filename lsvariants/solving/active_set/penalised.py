@@ -21,7 +21,7 @@ LEAST_SHARE = 1e-2  # of the most room; ρ goes with its square
 MOST_REFINEMENTS = 8
 NEGLIGIBLE = EPS / 100  # a correction of x, relative to x, that no longer shows in the multipliers
 REFINEMENT = 0.5  # of a plain step's work
-FEWEST_UNKNOWNS = 150  # below which dense algebra is quicker
+FEWEST_UNKNOWNS = 30  # below which dense algebra is quicker
 
 
 def suits_penalties(problem: Problem, faces: list[Face]) -> bool:

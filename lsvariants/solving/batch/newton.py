@@ -78,14 +78,15 @@ class Iterate:
         x, r, invert = self.x, self._r, stacked_inverse(curved, self.copies, FIXED * self._is_fixed)
         for one, miss in zip(each, self._misses, strict=True):
             one.start(miss)
-        for _ in range(1 + any(one.is_penalised for one in each)):
+        is_penalised = any(one.is_penalised for one in each)
+        for _ in range(1 + is_penalised):
             dx = (
                 invert(-sum((D.adjoint(one.trial) for D, one in pairs if one.curvature or self.bound), r))
                 * ~self._is_fixed
             )
             if self.bound:
                 dx = self._keeping_to(self.bound, dx, invert, each[self.bound.block])
-            if self._fixing:  # the dust of an exact fit
+            if self._fixing or is_penalised:  # the dust of an exact fit
                 dx = np.where(np.abs(x + dx) < self.rounding.repeat(len(x) // self.copies), -x, dx)
             x = x + dx
             for D, one in pairs:
@@ -98,10 +99,10 @@ class Iterate:
     def _keeping_to(self, bound: Bound, dx: Array, invert: Inverse, own: Penalised) -> Array:
         """dx with the response to as much growth of the bound's multiplier as meets the bound, to first order."""
         D, face = self.problem.blocks[bound.block].D, self.faces[bound.block]
-        pull = D.adjoint(face.u)
-        response = invert(pull) * ~self._is_fixed
+        gradient = D.adjoint(face.u)
+        response = invert(gradient) * ~self._is_fixed
         excess = bound.excess(face.z + own.dz + D.dot(dx), face.u)
-        rate = self.by_problem(pull * response).sum(axis=1)
+        rate = self.by_problem(gradient * response).sum(axis=1)
         more = bound.growth(excess + self.growth * rate, rate) - self.growth
         self.growth = self.growth + more
         own.trial = own.trial + more.repeat(len(face.u) // self.copies) * face.u

@@ -22,6 +22,7 @@ from .stack import Stack, pivots_well
 PATIENCE = 4  # steps in which no problem certifies, after which the rest are quicker one by one
 FEWEST_LEFT = 2  # likewise
 WORTH_REMOVING = 0.2  # the share of finished problems from which a smaller stack repays its making
+DUST = 2 * PRIMAL_ROUNDING  # of x: a difference that is zero but for rounding, though its row was not active
 
 log = logging.getLogger(__name__)
 
@@ -53,18 +54,24 @@ def solved(stack: Stack) -> Solved:
         with suppress(np.linalg.LinAlgError):
             _pivot(stack, result)
         if any(map(_may_link, stack.penalised.blocks)):
-            problem, point = stack.problem(), result.point(np.arange(count))
-            # With no multipliers and a steep ρ, the active rows are just those that lie on their kinks.
-            faces = [
-                b.function.locate(z, 0 * z, b.weight, OVERFLOWING) for b, z in zip(problem.blocks, point.z, strict=True)
-            ]
-            result.x = snapped(problem, faces, result.x.ravel(), fixed_exactly=False).reshape(count, -1)
+            _snap(stack, result)
         result.objective = stack.objectives(result.x, result.z, result.u)
     return result
 
 
 def _may_link(block: Block) -> bool:
     return block.D.is_stencil and not block.function.is_quadratic and block.D.table[0].shape[1] == 2
+
+
+def _snap(stack: Stack, result: Solved) -> None:
+    """Make fused entries equal. With no multipliers and a steep ρ, the active rows are just those on their kinks."""
+    problem, dust = stack.problem(), DUST * np.abs(result.x).max(axis=1, keepdims=True)
+    for block, z in zip(stack.penalised.blocks, result.z, strict=True):
+        if _may_link(block):
+            z *= np.abs(z) > dust
+    pairs = zip(problem.blocks, result.z, strict=True)
+    faces = [block.function.locate(z.ravel(), np.zeros(z.size), block.weight, OVERFLOWING) for block, z in pairs]
+    result.x = snapped(problem, faces, result.x.ravel(), fixed_exactly=False).reshape(result.x.shape)
 
 
 def _start(stack: Stack, problem: Problem) -> Point:

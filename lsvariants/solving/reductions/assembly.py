@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...arrays import EPS, Array, Matrix
+from ...arrays import EPS, Array, Matrix, Weight
 from ...modelling.formulation import Formulation
 from ...terms.pieces import Affine, Piece, Values
 from ..linalg.maps import ALL, Dense, Map, Selection, as_map
@@ -39,6 +39,15 @@ class Assembly:
     def y_shift(self, y: Array) -> Array:
         """What centring takes from y, or from each row of a matrix of them."""
         return self._middle(y)
+
+    def centre(self, k: int, values: Values) -> Weight:
+        """The size of what centring takes from each row of piece number k. A rotation mixes the rows, so has none."""
+        piece = self.formulation.pieces[k]
+        if "intercept" not in piece.argument.parts or self.rotations[k] is not None:
+            return 0.0
+        factors = _row_factors(piece)
+        shifts = piece.argument.parts["intercept"][:, 0] * self.y_shift(values["y"])
+        return np.append(np.abs(shifts if factors is None else factors * shifts), np.zeros(len(piece.epigraph_rows)))
 
     def _rows(self, affine: Affine, weights: Array | None, rows: slice = ALL, names: Any = None) -> Matrix:
         """Some rows of an affine map's matrix, over the long vector or over the variables named."""

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...arrays import Array, largest
+from ...arrays import Array, Weight, largest
 from ..outcome import Outcome
 
 OUTLYING = 2.0**10  # times the median offset, which ordinary data rarely reach
@@ -19,8 +19,8 @@ NEAR = 2.0**-5  # of that limit is where an outlier is put: still far in the tai
 class Offset:
     """One piece's c, of which the first `body` rows are its function's argument."""
 
-    def __init__(self, c: Array, body: int) -> None:
-        self.c, self.body = c, c[:body]
+    def __init__(self, c: Array, body: int, centre: Weight) -> None:
+        self.c, self.body, self.centre = c, c[:body], centre
         self.is_nonzero = bool(c.any())
         self._clipped = np.inf, c
 

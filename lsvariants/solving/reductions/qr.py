@@ -102,7 +102,7 @@ class Triangular:
             rotation = Rotation(D.matrix[:body].__getitem__, (body, D.shape[1]), block.c[:body], is_dense=True)
             self._rotations[D] = rotation, Dense(np.vstack([rotation.R, D.matrix[body:]]))
         rotation, R = self._rotations[D]
-        return replace(block, D=R, c=np.append(rotation.apply(block.c[:body]), block.c[body:]))
+        return replace(block, D=R, c=np.append(rotation.apply(block.c[:body]), block.c[body:]), centre=0.0)
 
     def invert(self, point: Point) -> Point:
         multipliers = list(point.u)

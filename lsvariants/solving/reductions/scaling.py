@@ -49,7 +49,7 @@ class Scaling:
         memo = self._offsets[k]
         if memo.is_stale(*(values[name] for name in self._names[k])):
             c = self.assembly.offset(k, values)
-            memo.result = Offset(c, len(c) - len(self.pieces[k].epigraph_rows))
+            memo.result = Offset(c, len(c) - len(self.pieces[k].epigraph_rows), self.assembly.centre(k, values))
         return memo.result
 
     def _unscaled(self, k: int, values: Values, spared: float) -> Block:
@@ -65,6 +65,7 @@ class Scaling:
             has_offset=bool(self._names[k]) or offset.is_nonzero,
             rotated=self.assembly.rotations[k] is not None,
             excess=None if c is offset.c else offset.c - c,
+            centre=offset.centre,
         )
 
     def problem(self, values: Values, spared: float = 0.0, evenly: bool = False) -> Problem:
