@@ -185,7 +185,7 @@ class Function(ABC):
         return self
 
     def repeated(self, copies: int, rows: int) -> "Function | None":
-        """The sum of this function over so many consecutive sets of rows, if its faces allow a weight for each row."""
+        """The sum of this function over `copies` consecutive sets of rows, if its faces take a weight for each row."""
         return self.on_rows(np.tile(np.arange(rows), copies)) if self.is_row_by_row and self.is_exact else None
 
     def shared(self, score: Array) -> Array:
