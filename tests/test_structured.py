@@ -33,6 +33,10 @@ MODELS = {
     "banded lasso, intercept": lambda: ls.lasso(BLUR, SIGNAL, intercept=True),
     "smooth density": lambda: ls.simplex(BLUR, SIGNAL - 0.5, 100, penalties=ls.Ridge(matrix=differences((N,), 2))),
     "convex fit": lambda: ls.ridge(None, SIGNAL, constraints=ls.Cone(differences((N,), 2))),
+    "square-root trend": lambda: ls.Model(None, SIGNAL, loss=ls.L2Loss(), penalties=ls.TotalVariation(order=2)),
+    "image in a ball": lambda: ls.Model(None, IMAGE, penalties=ON_GRID, constraints=ls.NormBall(9.0)),
+    "image in a wide ball": lambda: ls.Model(None, IMAGE, penalties=ON_GRID, constraints=ls.NormBall(99.0)),
+    "image at a noise level": lambda: ls.Model(None, IMAGE, penalties=ON_GRID, constraints=ls.FitBound(2.3)),
     "band stored as a dense array": lambda: ls.lasso(BLUR.toarray(), SIGNAL),
 }
 

@@ -84,7 +84,7 @@ class Function(ABC):
     kinked_at_zero = False  # has a kink or a bound wherever a row is zero
     uses_few_rows = False  # only a few rows have a multiplier
     groups: Partition | None = None  # if φ is the sum of the 2-norms of these
-    slopes: tuple[float, ...] = ()  # if each row adds the largest of slope·z_i
+    slopes: tuple[float, ...] = ()  # if φ is the largest of slope·z_i: over all the rows, or in each if `separable`
     epigraph_rows = 0  # how many scalar arguments follow z, as its last rows
 
     @property

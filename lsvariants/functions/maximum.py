@@ -16,7 +16,7 @@ from .linear import Linear
 class Maximum(Function):
     """‖z‖∞."""
 
-    norm_order = np.inf
+    norm_order, slopes = np.inf, (1.0, -1.0)
     uses_few_rows = is_even = is_polyhedral = True
 
     def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:

@@ -95,7 +95,8 @@ class SolverProblem:
             self._stated.append((function, function.expression(weight, affine)))
             return []
         z, rows = cp.Variable(len(piece.c)), len(piece.c) - function.epigraph_rows
-        if function.slopes:
+        if function.slopes and (function.separable or not piece.D.is_dense):  # it states D once for each slope
+            z = z if function.separable else cp.Variable()
             self._stated.append((function, weighted_sum(weight, z)))
             return [(slope, weighted(slope, affine) <= z) for slope in function.slopes]
         if not function.is_exact:  # a typical value: after recentring, −c is z at the best point so far

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from ..arrays import EPS, NO_ROWS, Array, Matrix, stacked_rows
-from ..functions import Zero
+from ..functions import Epigraph, Zero
 from ..functions.curvature import Curvature
 from .linalg.basis import Basis
 from .linalg.choice import kkt_solver
@@ -36,6 +36,7 @@ class Linearised(NamedTuple):
     compliance: Array
     height: Array  # its reciprocal, but zero in the explicit rows
     direction: Array | None
+    normal: Array | None = None  # along which dz is penalised too
 
 
 class DenseSystem:
@@ -81,7 +82,26 @@ class SparseSystem:
             solution = invert(-np.append(g, shifts))
             return solution[: self._size], solution[self._size :]
 
-        return solve
+        plain: Solver = solve
+        for block, each in zip(blocks, linearised, strict=True):
+            if each.direction is not None and block.function.groups is None:
+                plain = _updated(plain, block.D.adjoint(np.sqrt(each.height) * each.direction), -1.0, len(lower))
+            if each.normal is not None:
+                plain = _updated(plain, block.D.adjoint(each.normal), RHO, len(lower))
+        return plain
+
+
+def _updated(solve: Solver, row: Array, factor: float, explicit: int) -> Solver:
+    """For factor·row·rowᵀ more in the Hessian, which would fill it in (Sherman and Morrison)."""
+    along, du_along = solve(row, np.zeros(explicit))
+    pivot = 1 / factor - row @ along
+
+    def updated(g: Array, shifts: Array) -> tuple[Array, Array]:
+        dx, du = solve(g, shifts)
+        share = (row @ dx) / pivot
+        return dx + share * along, du + share * du_along
+
+    return updated
 
 
 class StackedSystem:
@@ -113,7 +133,11 @@ _systems: WeakKeyDictionary[Map, tuple[object, System]] = WeakKeyDictionary()
 
 
 def is_condensable(block: Block) -> bool:
-    """Whether the rows are piecewise linear-quadratic, or small groups of a stencil."""
+    """Whether it is piecewise linear-quadratic, small groups of a stencil, or a 2-norm or a ball of short rows."""
+    if isinstance(block.function, Epigraph) and block.function.inner.norm_order == 2:
+        return block.D.has_sparse_gram and bool(block.weight) and block.c[-1] < 0 == block.D.row_norms[-1]
+    if block.function.norm_order == 2:
+        return block.D.has_sparse_gram and bool(block.weight)
     if (groups := block.function.groups) is None:
         return block.function.conjugate_parts(1.0) is not None
     return block.D.is_stencil and bool(block.weight) and groups.sizes.max() <= NARROW
@@ -147,7 +171,13 @@ def _new_system(problem: Problem) -> System:
 
 def _is_high_order(block: Block) -> bool:
     D, function = block.D, block.function
-    return D.is_stencil and D.table[0].shape[1] > 2 and function.is_polyhedral and not block.fits_data
+    return (
+        D.is_stencil
+        and D.table[0].shape[1] > 2
+        and function.is_polyhedral
+        and function.separable
+        and not block.fits_data
+    )
 
 
 class _Condensed:
@@ -155,15 +185,26 @@ class _Condensed:
 
     def __init__(self, block: Block, explicit: Array) -> None:
         function, matrix = block.function, sparse.csr_array(block.D.matrix)
+        self._entries: Matrix = None
+        self._sums: Matrix = None
         kept = NO_ROWS if function.is_affine else np.delete(np.arange(len(block.c)), explicit)
         matrix = matrix if len(kept) == len(block.c) else matrix[kept]
-        if function.is_quadratic and not np.ndim(block.weight):  # one height serves all its rows
+        if function.rotation_invariant and not (
+            function.epigraph_rows or np.ndim(block.weight)
+        ):  # one height serves all its rows
             gram = sparse.triu(matrix.T @ matrix, format="coo")
             self._sources, self._products, self.rows, self.columns = kept[:1], gram.data, gram.row, gram.col
             return
         sources, first, second = _pairs(matrix := matrix.sorted_indices())
         self._sources, self._products = kept[sources], matrix.data[first] * matrix.data[second]
         self.rows, self.columns = matrix.indices[first], matrix.indices[second]
+        width = int((self.columns - self.rows).max(initial=0)) + 1
+        if matrix.shape[1] * width < len(sources) / 2:  # a wide band, in which many rows add to each entry
+            starts = np.searchsorted(self._sources, np.arange(len(block.c) + 1))
+            places, shape = self.rows * (width - 1) + self.columns, (matrix.shape[1] * width, len(block.c))
+            self._sums = sparse.csc_array((self._products, places, starts), shape)
+            self.rows, depths = np.divmod(np.arange(shape[0]), width)
+            self.columns = np.minimum(self.rows + depths, matrix.shape[1] - 1)
         if (groups := function.groups) is not None:  # each takes away the square of one row, dᵀD
             self._entries, size = matrix.tocoo(), matrix.shape[1]
             keys, self._places = np.unique(
@@ -175,8 +216,11 @@ class _Condensed:
             self.columns = np.append(self.columns, joined.indices[self._second])
 
     def values(self, linearised: Linearised) -> Array:
-        values = self._products * (linearised.height[self._sources] if self._sources.size else 0.0)
-        if linearised.direction is None:
+        if self._sums is not None:
+            values = self._sums @ linearised.height
+        else:
+            values = self._products * (linearised.height[self._sources] if self._sources.size else 0.0)
+        if linearised.direction is None or self._entries is None:
             return np.append(values, np.zeros(len(self.rows) - len(values))) if len(values) < len(self.rows) else values
         along = (np.sqrt(linearised.height) * linearised.direction)[self._entries.row] * self._entries.data
         joined = np.bincount(self._places, along)

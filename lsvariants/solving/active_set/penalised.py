@@ -9,13 +9,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...arrays import EPS, TINY, Array, at, largest
+from ...arrays import EPS, TINY, Array, Weight, at, largest
 from ...functions import Face
 from ...functions.curvature import Curvature
 from ..condensed import RHO, Linearised, is_condensable, system_for
 from ..effort import step_work
 from ..linalg.work import SPARSE_CALLS, Budget
-from ..problem import Problem, Step
+from ..problem import Block, Problem, Step
 
 LEAST_SHARE = 1e-2  # of the most room; ρ goes with its square
 MOST_REFINEMENTS = 8
@@ -24,11 +24,18 @@ REFINEMENT = 0.5  # of a plain step's work
 FEWEST_UNKNOWNS = 30  # below which dense algebra is quicker
 
 
+def _is_penalisable(block: Block, face: Face) -> bool:
+    """Whether its curvature is condensed, or diagonal but for a term of rank one or two."""
+    curvature = face.curvature
+    is_plain = curvature is None or curvature.fold is None and curvature.groups is None
+    return is_condensable(block) or is_plain and block.D.has_sparse_gram
+
+
 def suits_penalties(problem: Problem, faces: list[Face]) -> bool:
     """Whether the faces have this form, and fixing their variables would save less than assembling them costs."""
     if problem.size < FEWEST_UNKNOWNS or problem.has_dense_data or problem.has_grouped_tasks:
         return False
-    if not all(map(is_condensable, problem.blocks)):
+    if not all(map(_is_penalisable, problem.blocks, faces)):
         return False
     pairs = zip(problem.blocks, faces, strict=True)
     only_fixes = any(face.active.size for face in faces) and all(
@@ -81,14 +88,23 @@ class Penalised:
 
     def __init__(self, face: Face, explicit: Array, is_eliminated: bool = False, copies: int = 1) -> None:
         self.explicit, self.curvature, self._face = explicit, face.curvature, face
-        self.is_penalised = bool(face.active.size) and not is_eliminated
+        self.is_penalised, rows = bool(face.active.size) and not is_eliminated, len(face.z)
+        if face.curvature and face.curvature.rows < rows:  # the level of a bound has none
+            height, direction = face.curvature.height + np.zeros(face.curvature.rows), face.curvature.direction
+            self.curvature = Curvature(
+                rows, _padded(height, rows), None if direction is None else _padded(direction, rows)
+            )
         if self.is_penalised:
-            rooms = np.zeros(len(face.z))
-            rooms[face.active] = at(face.room(), face.active) + TINY
-            shares = rooms.reshape(copies, -1) / (rooms.reshape(copies, -1).max(axis=1, keepdims=True) + TINY)
-            self._penalty = RHO * np.maximum(shares.ravel(), LEAST_SHARE) ** 2 * (rooms != 0)
+            curvature, self._penalty = self.curvature or Curvature(rows, 0.0), np.zeros(rows)
+            if face.tied is None:
+                rooms = np.zeros(rows)
+                rooms[face.active] = at(face.room(), face.active) + TINY
+                shares = rooms.reshape(copies, -1) / (rooms.reshape(copies, -1).max(axis=1, keepdims=True) + TINY)
+                self._penalty = RHO * np.maximum(shares.ravel(), LEAST_SHARE) ** 2 * (rooms != 0)
+            else:  # they may move together
+                curvature = Curvature(rows, 0.0, np.zeros(rows))
+                self._penalty[face.active], curvature.direction[face.active] = RHO, face.tied / len(face.tied) ** 0.5  # type: ignore[index]
             self._penalty[explicit] = 0.0
-            curvature = face.curvature or Curvature(len(face.z), 0.0)
             self.curvature = replace(curvature, height=curvature.height + self._penalty)
 
     def linearised(self) -> Linearised:
@@ -100,19 +116,39 @@ class Penalised:
             compliance[self._face.active] = height[self.explicit] = 0.0
             self.curvature = replace(curvature, height=height)
         self._compliance = np.minimum(compliance[self.explicit], EPS**-2)
-        return Linearised(compliance, height, curvature.direction)
+        return Linearised(compliance, height, curvature.direction, self._face.normal)
 
     def _times(self, dz: Array) -> Array:
         return self.curvature.times(dz) if self.curvature else np.zeros(len(dz))
 
     def start(self, dz: Array) -> None:
-        """`trial` is the change of u if x stays where it is."""
-        self.dz, self.trial = dz, self._times(dz)
+        """`trial` is the change of u if x stays where it is, and `_tangent` the part of that along the normal."""
+        self.dz, self._tangent = dz, self._along_normal(dz)
+        self.trial = self._times(dz) + self._tangent
+
+    def _along_normal(self, dz: Array) -> Weight:
+        normal = self._face.normal
+        return 0.0 if normal is None else RHO * (normal @ dz) * normal
 
     def shifts(self) -> Array:
-        return self.dz[self.explicit] - self._compliance * self.trial[self.explicit]
+        return self.dz[self.explicit] - self._compliance * (
+            self.trial[self.explicit] - at(self._tangent, self.explicit)
+        )
 
     def move(self, dz: Array, explicit_du: Array) -> None:
         self.dz, self.du = self.dz + dz, self.trial + self._times(dz)
         self.du[self.explicit] += explicit_du
-        self.trial = self.du + self._penalty * self.dz if self.is_penalised else self.du
+        self.trial = self.du
+        if self.is_penalised:
+            self.trial = self.du + (self._penalty * self.dz if self._face.tied is None else self._times(self.dz))
+        if self._face.normal is not None:
+            moved, left = self._along_normal(dz), self._along_normal(self.dz)
+            self.du, self.trial, self._tangent = (
+                self.du + moved,
+                self.trial + moved + left,
+                self._tangent + moved + left,
+            )
+
+
+def _padded(vector: Array, rows: int) -> Array:
+    return np.append(vector, np.zeros(rows - len(vector)))

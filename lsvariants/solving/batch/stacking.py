@@ -10,7 +10,6 @@ import numpy as np
 from ...arrays import Array
 from ...functions import Epigraph
 from ...terms.pieces import Piece, Ref, Values, evaluate, names_in
-from ..condensed import is_condensable
 from ..effort import step_work
 from ..linalg.work import BLAS, PASS, band_work
 from ..problem import Block, Problem
@@ -145,7 +144,7 @@ def _penalised(problem: Problem) -> Problem:
 
 
 def _has_barriers(block: Block) -> bool:
-    return block.function.groups is None and is_condensable(block)
+    return block.function.conjugate_parts(1.0) is not None
 
 
 def _has_own_heights(block: Block) -> bool:

@@ -11,6 +11,7 @@ class Barrier(ABC):
     u: Array
     compliance: Array
     direction: Array | None = None
+    normal: Array | None = None  # or P adds its square, as `Linearised` has it
     count: int  # of complementary pairs
 
     @abstractmethod

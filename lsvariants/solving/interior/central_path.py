@@ -6,11 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...arrays import EPS, Array
+from ...functions import Epigraph, Function
+from ...functions.curvature import Partition
 from ..condensed import Linearised, Solver, is_condensable, system_for
 from ..effort import INTERIOR_STEP, step_work
 from ..linalg.maps import Map
 from ..linalg.work import Budget
 from ..problem import Block, Point, Problem
+from .ball import Ball
 from .barrier import Barrier
 from .box import Box
 from .cone import Cone
@@ -26,9 +29,13 @@ JAMMED = 0.1  # a first step this short means that the neighbour's faces are no 
 log = logging.getLogger(__name__)
 
 
+def has_cones(function: Function) -> bool:
+    return function.groups is not None or getattr(function, "inner", function).norm_order == 2
+
+
 def has_central_path(problem: Problem) -> bool:
-    """Groups count only where they are small and sparse. On dense data, pivoting serves them well."""
-    has_groups = any(block.function.groups for block in problem.blocks)
+    """2-norms count only on sparse data. On dense data, pivoting serves them well."""
+    has_groups = any(has_cones(block.function) for block in problem.blocks)
     is_dense = problem.has_dense_data or problem.has_grouped_tasks
     return not (has_groups and is_dense) and all(map(is_condensable, problem.blocks))
 
@@ -47,8 +54,10 @@ class _Smoothed:
         self.barriers: list[Barrier] = [
             Box(len(block.c), *part, _multiplier_size(block.D)) for part in function.conjugate_parts(block.weight) or []
         ]
-        if function.groups is not None:
-            self.barriers = [Cone(function.groups, block.weight)]
+        if isinstance(function, Epigraph):
+            self.barriers = [Ball(block.body, block.weight, -block.c[-1])]
+        elif has_cones(function):
+            self.barriers = [Cone(function.groups or Partition.whole(len(block.c)), block.weight)]
         for barrier in self.barriers:
             barrier.start(block.z(x), u, margin)
 
@@ -60,7 +69,7 @@ class _Smoothed:
         height = np.sum(self._heights, axis=0) if others or explicit.size else self._heights[0]
         self._compliance = 1 / height if others else first.compliance
         height[explicit] = 0.0
-        return Linearised(self._compliance, height, first.direction)
+        return Linearised(self._compliance, height, first.direction, first.normal)
 
     def right_sides(self, target: float | None) -> tuple[Array, Array]:
         """u + du for a step with dz = 0, but u alone in the explicit rows; and those rows' shifts."""

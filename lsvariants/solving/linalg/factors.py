@@ -88,7 +88,8 @@ class Pattern:
             size,
             definiteness,
         )
-        inner = self._without_border()
+        self._is_border = is_border = self._border()
+        inner = ~(is_border[self.rows] | is_border[self.columns]) if is_border.any() else slice(None)
         self._place, self.bandwidth = narrowest_order(self.rows[inner], self.columns[inner], size)
         banded = band_work(size, self.bandwidth) * (1 if definiteness is Definiteness.POSITIVE else PIVOTING)
         scattered = fill_work(size, self.bandwidth, min(2 * len(rows) / max(size, 1), 2 * self.bandwidth))
@@ -115,19 +116,39 @@ class Pattern:
     def _upper(self, values: Array) -> Matrix:
         return sparse.csc_array((values, (self.rows, self.columns)), (self.size,) * 2)
 
-    def _without_border(self) -> Array | slice:
-        """The entries of all but the few unknowns that touch most others, as an intercept or a total does."""
+    def _border(self) -> Array:
+        """A mask of the few unknowns that touch most others, as an intercept or a total does."""
         degrees = np.bincount(self.rows, minlength=self.size) + np.bincount(self.columns, minlength=self.size)
-        is_border = degrees > max(dense_from(self.size), BORDER * len(self.rows) / max(self.size, 1))
-        return ~(is_border[self.rows] | is_border[self.columns]) if is_border.any() else slice(None)
+        return degrees > max(dense_from(self.size), BORDER * len(self.rows) / max(self.size, 1))
 
     def inverse(self, values: Array) -> Inverse:
         """It serves until the next call."""
+        if self.definiteness is Definiteness.NONE and 0 < np.count_nonzero(self._is_border) <= NARROW:
+            return self._bordered_inverse(values)
         if not self.is_banded:
             return self._scattered_inverse(self._upper(values))
         invert = self._cholesky(values) if self.definiteness is Definiteness.POSITIVE else None
         invert = invert or self._band_lu(values)
         return invert if self._place is None else lambda right: invert(right[self._order])[self._place]
+
+    def _bordered_inverse(self, values: Array) -> Inverse:
+        """By the border's Schur complement. As a pivot, a dense row would fill in all the others."""
+        is_border, upper = self._is_border, self._upper(values)
+        inner, places = ~(is_border[self.rows] | is_border[self.columns]), np.cumsum(~is_border) - 1
+        rest = Pattern(places[self.rows[inner]], places[self.columns[inner]], places[-1] + 1, self.definiteness, False)
+        invert, picks = rest.inverse(values[inner]), 1.0 * (np.arange(self.size)[:, None] == is_border.nonzero()[0])
+        columns = upper @ picks + upper.T @ picks - upper.diagonal()[:, None] * picks
+        B = columns[~is_border]
+        responses = np.column_stack(list(map(invert, B.T)))
+        invert_corner = dense_inverse(columns[is_border] - B.T @ responses)
+
+        def solve(right: Array) -> Array:
+            solution, plain = np.empty(self.size), invert(right[~is_border])
+            solution[is_border] = invert_corner(right[is_border] - plain @ B)
+            solution[~is_border] = plain - responses @ solution[is_border]
+            return solution
+
+        return solve
 
     @cached_property
     def _band_places(self) -> Array:

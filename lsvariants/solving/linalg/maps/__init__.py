@@ -21,9 +21,12 @@ FULL, EMPTY, FEWEST_SPARSE = 0.3, 0.05, 1e5  # shares of nonzeros, and entries, 
 
 
 def _is_mostly_zero(matrix: Matrix) -> bool:
-    middle = matrix[len(matrix) // 2]
-    is_likely = matrix.size > FEWEST_SPARSE and np.count_nonzero(middle) < FULL * len(middle)
-    return bool(is_likely and np.count_nonzero(matrix) < EMPTY * matrix.size)
+    """A band may be fuller than a scattered matrix, since its factors do not fill in."""
+    used = matrix[len(matrix) // 2].nonzero()[0]
+    if matrix.size <= FEWEST_SPARSE or len(used) >= FULL * matrix.shape[1]:
+        return False
+    is_band = len(used) > WIDEST_STENCIL and np.ptp(used) < FULL / 2 * matrix.shape[1]
+    return bool(np.count_nonzero(matrix) < (FULL / 2 if is_band else EMPTY) * matrix.size)
 
 
 def as_map(matrix: Matrix) -> Map:

@@ -1,0 +1,59 @@
+"""The barrier of  weight·‖z‖₂ ≤ level,  for a constant level.
+
+It is the cone's, but with the head of s = (t, z) moving to the radius, and the head of λ free. Then
+dλ = W⁻²(right − ds), which makes  du·η² = (I + 2wwᵀ)(dz + shift)  for w the tail of the scaling point.
+"""
+
+import numpy as np
+
+from ...arrays import TINY, Array, norm
+from ...functions.curvature import Partition
+from ..condensed import RHO
+from .barrier import Barrier
+from .cone import Cone, Vectors
+
+
+class Ball(Barrier):
+    def __init__(self, rows: int, weight: float, level: float) -> None:
+        self._cone, self._weight, self._radius = Cone(Partition.whole(rows), 1.0), weight, level / weight
+        self.count = self._cone.count
+
+    @property
+    def u(self) -> Array:  # type: ignore[override]
+        return np.append(self._cone.u, -self._cone.weight / self._weight)
+
+    def start(self, z: Array, u: Array | None, margin: float) -> None:
+        cone, z = self._cone, z[:-1]
+        cone.u = np.zeros(len(z)) if u is None else u[:-1]
+        cone.weight = np.array([(1 + margin) * norm(cone.u) + margin * len(z) ** 0.5])
+        cone.t = np.array([max(self._radius, norm(z) + margin * self._radius)])
+
+    def linearise(self, z: Array) -> None:
+        (cone := self._cone).linearise(z[:-1])
+        self.compliance, self._w = np.append(cone.compliance, np.inf), np.append(cone.w.tail, 0.0)
+        self.normal = np.sqrt(2 / RHO) / cone.eta * self._w
+
+    def shift(self, target: float | None) -> Array:
+        cone = self._cone
+        shift = np.append(cone.shift(target), 0.0)
+        self._head = cone.right.head - (self._radius - cone.t)
+        return shift + 2 * cone.w.head * self._head / (1 + 2 * self._w @ self._w) * self._w
+
+    def projected(self, vector: Array) -> Array:
+        return vector + 2 * (self._w @ vector) * self._w
+
+    def aim(self, dz: Array, du: Array) -> float:
+        cone, w = self._cone, self._cone.w
+        # From du itself, so that its rounding is that of the head too.
+        along = w.tail @ (du[:-1] * cone.eta**2 - dz[:-1] + cone.right.tail) / (2 * w.tail @ w.tail + TINY)
+        growth = (2 * w.head * along - self._head) / cone.eta**2
+        return cone.aimed(Vectors(self._radius - cone.t, dz[:-1]), Vectors(growth, -du[:-1]))
+
+    def gap(self, length: float = 0.0) -> float:
+        return self._cone.gap(length)
+
+    def move(self, length: float) -> None:
+        self._cone.move(length)
+
+    def rounded(self, z: Array) -> tuple[Array, Array]:
+        return z, self.u
