@@ -14,6 +14,7 @@ from .active_set.iteration import DUST, NEARLY_POLISHED
 from .active_set.polish import polish
 from .certify import certify
 from .conic import Compiled
+from .continuation import Continuation
 from .dialects import DEFAULT, Request
 from .effort import conic_work, patience
 from .linalg.maps import ALL, Map, Selection, as_map, part_of
@@ -22,6 +23,7 @@ from .linalg.work import Budget
 from .outcome import Outcome
 from .problem import Block, Problem
 
+FEW_UNKNOWNS = 60  # up to which dense equalities cost a solver no more than sparse ones
 LARGEST_DENSE = 2e6  # entries of a sparse matrix that is made dense for its singular values
 IN_A_DEPENDENCY = 1e-13  # the share of a column in the null space that rounding cannot explain
 
@@ -87,7 +89,7 @@ class LeastNorm:
         units = problem.x_units[: self.n]
         norm = Selection(np.arange(self.n), units / np.median(units), problem.size)
         fit = problem.blocks[0].D
-        if not _is_large(fit):  # independent rows, so that rounding cannot make them conflict
+        if fit.is_dense or problem.size <= FEW_UNKNOWNS:  # independent rows, so that rounding cannot make them conflict
             fit = as_map(split_range(fit.dense(np.arange(problem.size)), 2)[2] * (fit.column_norms > 0))
         blocks = [Block(HalfSquare(), norm, np.zeros(self.n), 1.0, True, False), Block(Zero(), fit, fit.dot(x), 1.0)]
         for k in constraints:
@@ -99,6 +101,8 @@ class LeastNorm:
                 if rows.size:
                     blocks.append(replace(block.part(rows, part_of(block.D, rows, ALL)), function=function))
         shortest = problem.with_blocks(blocks)
+        if (solution := Continuation().carried(shortest, NEARLY_POLISHED)) is not None:
+            return solution.point.x
         start = Compiled().solve(shortest, Request(DEFAULT, {}, polished=True)).point or shortest.point(x)
         solution = polish(shortest, start, Budget(patience(shortest)), 1.0)
         return solution.point.x if solution and solution.polished else None

@@ -1,5 +1,6 @@
 """The active-set iteration: Newton steps from face to face, until a point certifies (docs/algorithm.md)."""
 
+from collections import defaultdict
 from contextlib import suppress
 from math import inf
 
@@ -26,6 +27,7 @@ ENDLESS = 1e5  # a step this much longer than x or u means that the face has no 
 OVERFLOWING = 1e40  # a step whose products would soon leave the floats
 DUAL_SLACK = 8 * EPS  # of the loss's gradient: how far rounding can put a multiplier past its limit
 SURE_STEPS = 8  # after these, block pivoting may be cycling
+MOST_VISITS = 8  # to one face, where a return need not be a cycle
 MOST_RAYS = 6  # endless steps, after which block pivoting is no better than the homotopy
 MOST_STALLS = {False: 3, True: 6}  # steps on one face that gain nothing, for a linear and for a nonlinear face
 STALLED = 0.75  # a step this long beside the last is no progress
@@ -44,7 +46,7 @@ class ActiveSet:
         self._system: NewtonSystem | PenalisedSystem | None = None
         self._rays, self._stalls, self._last_length = 0, 0, inf
         self._step_work = step_work(problem)
-        self._visited: set[int] = set()
+        self._visits: defaultdict[int, int] = defaultdict(int)
 
     def point(self) -> Point:
         return Point(self.x, [face.z for face in self.faces], [face.u for face in self.faces])
@@ -62,7 +64,7 @@ class ActiveSet:
             is_nonlinear = any(face.is_nonlinear for face in self.faces)
             if self._pivot(step, length, scale):
                 self._system, self._stalls, self._last_length = None, 0, inf
-                if not is_nonlinear and self._is_cycling():
+                if self._is_cycling(is_nonlinear):
                     break
             elif self._has_converged(length, scale, is_nonlinear) or not self._may_progress(length, is_nonlinear):
                 break
@@ -75,6 +77,9 @@ class ActiveSet:
             self.problem, self.faces, self.x, self.rule, self.fallback, self._budget
         )
         step = self._system.step(self.x, self.faces)
+        if isinstance(self._system, PenalisedSystem) and self._system.has_failed:
+            self.fallback, self._system = Fallback.ELIMINATION, None
+            return self._newton_step()
         if (size := largest(step.x)) < DUST * largest(self.x):  # x = 0 has no rounding to be within
             step.x[:] = 0.0
         return step if size < OVERFLOWING else None
@@ -148,14 +153,13 @@ class ActiveSet:
         moved = [face.z + dz for face, dz in zip(self.faces, step.dz, strict=True)]
         return certify(self.problem, Point(step.x, moved, [face.u for face in self.faces])).error <= NEARLY_POLISHED
 
-    def _is_cycling(self) -> bool:
-        """The first few returns to a face are let pass, since the multipliers may have moved on."""
-        if self.rule is PivotRule.HOMOTOPY:
-            return False
+    def _is_cycling(self, is_nonlinear: bool) -> bool:
+        """The first returns to a face are let pass, since x or the multipliers may have moved on."""
         state = hash(tuple(np.sign(face.z).tobytes() + face.active.tobytes() for face in self.faces))
-        is_known = state in self._visited and len(self._visited) > MOST_STALLS[False]
-        self._visited.add(state)
-        return is_known
+        self._visits[state] += 1
+        if is_nonlinear or self.rule is PivotRule.HOMOTOPY:
+            return self._visits[state] > MOST_VISITS
+        return self._visits[state] > 1 and len(self._visits) > MOST_STALLS[False]
 
     def _has_converged(self, length: float, scale: float, is_nonlinear: bool) -> bool:
         """After a whole step on the same faces. One is enough for a linear face, and two meet a constraint exactly."""

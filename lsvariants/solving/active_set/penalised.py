@@ -20,6 +20,7 @@ from ..problem import Block, Problem, Step
 LEAST_SHARE = 1e-2  # of the most room; ρ goes with its square
 MOST_REFINEMENTS = 8
 NEGLIGIBLE = EPS / 100  # a correction of x, relative to x, that no longer shows in the multipliers
+SETTLED = 1e-6  # a last correction, relative to x, beyond which the refinement has not converged
 REFINEMENT = 0.5  # of a plain step's work
 FEWEST_UNKNOWNS = 30  # below which dense algebra is quicker
 
@@ -46,6 +47,7 @@ def suits_penalties(problem: Problem, faces: list[Face]) -> bool:
 
 class PenalisedSystem:
     has_equalities = True
+    has_failed = False  # as on a face that has no optimum, where ρ's rounding outweighs the slope
 
     def __init__(self, problem: Problem, faces: list[Face], budget: Budget) -> None:
         self.problem, self._system, self._budget = problem, system_for(problem), budget
@@ -71,6 +73,7 @@ class PenalisedSystem:
             if size * size <= NEGLIGIBLE * (last or size) * largest(x) or 0 < last < 2 * size:
                 break
             last = size
+        self.has_failed = not size <= SETTLED * max(largest(x), 1.0)
         return Step(x, [each.dz for each in self._blocks], [each.du for each in self._blocks])
 
     def misses_constraints(self, x: Array) -> bool:
