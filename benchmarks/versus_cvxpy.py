@@ -9,6 +9,7 @@ import jobs
 import numpy as np
 from timing import duration, environment, geometric_mean, ratio, table, timed
 
+import lsvariants as ls
 from lsvariants.comparison.compilation import ignores_dpp
 
 BY_HAND = {
@@ -85,6 +86,11 @@ class Case:
         theirs = timed(lambda: self.problem(self.middle)[0].solve(**BY_HAND[BASELINE]), SECONDS)[0]
         return theirs / timed(lambda: self.model().solve(**{self.job.swept: self.middle}), SECONDS)[0]
 
+    def reader_time(self):
+        """Of the same sweep through `from_cvxpy`, from the hand-written problem."""
+        parameter, problem, x = self.parametric()
+        return timed(lambda: ls.from_cvxpy(problem).sweep({parameter: self.job.grid}, progress=False)[x], SECONDS)[0]
+
     def slider_gain(self):
         """Over 40 re-solves, each 2% from the last, once both sides have solved once."""
         values, model = self.middle * 1.02 ** np.r_[1:21, 19:-1:-1], self.model()
@@ -131,6 +137,13 @@ def one_solve(cases, arguments):
     gains_table("One solve, and a slider's re-solve, against by hand", cases, Case.solve_gain, slider=True)
 
 
+def reader(cases, arguments):
+    def gain(case):
+        return (1.3 * case.our_sweep()[0] + 0.005) / case.reader_time()
+
+    gains_table("Through from_cvxpy, against 1.3 times the model's sweep plus 5 ms", cases, gain)
+
+
 def rivals(cases, arguments):
     def row(name, size, errors, gains=None):
         gained = [ratio(geometric_mean(gains)), ratio(min(gains))] if gains else ["", ""]
@@ -151,6 +164,7 @@ TABLES = {
     "clarabel": named_solver("CLARABEL"),
     "solve": one_solve,
     "rivals": rivals,
+    "reader": reader,
     "scs": named_solver("SCS"),
 }
 
@@ -160,7 +174,7 @@ def add_options(parser):
         parser.add_argument(flag, nargs="+", choices=choices, default=default, help=f"{help} (default: %(default)s)")
 
     jobs.add_data_options(parser)
-    several("--tables", TABLES, ["sweep", "clarabel", "solve", "rivals"], "against hand-written CVXPY")
+    several("--tables", TABLES, ["sweep", "clarabel", "solve", "rivals", "reader"], "against hand-written CVXPY")
     several("--sizes", jobs.SIZES, list(jobs.SIZES), "of those tables")
     several("--rival-sizes", jobs.SIZES, ["small"], "at which SCS and CVXPY's default solver also sweep by hand")
     parser.add_argument("--variants", nargs="+", metavar="NAME", help="rows of those tables (default: all)")

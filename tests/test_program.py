@@ -173,3 +173,15 @@ def test_compare_and_the_plots_take_a_program():
 def test_what_a_model_cannot_hold_is_shown_the_way_on(given):
     with pytest.raises((TypeError, ValueError), match="from_cvxpy"):
         ls.Model(*given)
+
+
+@pytest.mark.parametrize("nested", [True, False])
+def test_a_weight_inside_a_padded_norm_has_a_default_grid(nested):
+    rng = np.random.default_rng(3)
+    A, y = rng.standard_normal((30, 6)), rng.standard_normal(30)
+    x, t, radius = cp.Variable(6), cp.Variable(nonneg=True), cp.Parameter(nonneg=True, name="radius")
+    spread = radius * cp.norm1(x)
+    cost = cp.norm(cp.abs(A @ x - y) + (spread if nested else t))
+    path = ls.from_cvxpy(cp.Problem(cp.Minimize(cost), [] if nested else [spread <= t])).sweep(points=6)
+    assert not path[x][0].any() and path[x][1].any()
+    np.testing.assert_allclose(path[x], ls.robust_entrywise(A, y).sweep(radius=path.values["radius"]).x, atol=1e-9)

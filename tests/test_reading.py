@@ -46,6 +46,7 @@ SPELLINGS = {
     "weighted abs": lambda x: (ramp - 1) @ cp.abs(x) / 4 + cp.mean(cp.multiply(ramp, cp.abs(x - 1))),
     "max and min": lambda x: cp.max(x) - cp.min(x) + cp.norm(x, "inf"),
     "maximum of three": lambda x: cp.sum(cp.maximum(x, 0.1, -2 * x)),
+    "padded norm": lambda x: cp.norm(cp.abs(A @ x - y) + 0.1 * cp.norm1(x)) / 3,
     "maximum of norms": lambda x: cp.maximum(cp.norm(x[:3]), cp.norm1(x[3:])),
     "minimum": lambda x: -cp.sum(cp.minimum(x, 0.1)) + cp.sum(cp.neg(x)),
     "pinball": lambda x: cp.sum(cp.scalene(x - 0.1, 0.3, 2.0)) + cp.sum(0.5 * cp.abs(x) - 0.3 * x),

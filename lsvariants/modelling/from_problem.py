@@ -176,6 +176,11 @@ def _with_fit_marked(groups: Mapping[str, list[Piece]]) -> dict[str, list[Piece]
     }
 
 
+def _is_priced(piece: Piece) -> bool:
+    """Whether it is in the objective, or below a variable that can pay for it there."""
+    return not piece.function.is_constraint or bool(piece.epigraph_rows and piece.epigraph_rows[-1].parts)
+
+
 def _roles(formulation: Formulation, values: Values) -> dict[str, Role]:
     """A scalar parameter that only multiplies terms is a strength, and one that only limits a term is a bound."""
     roles = {name: Role.LEVEL for name, value in values.items() if isinstance(value, float)}
@@ -187,7 +192,7 @@ def _roles(formulation: Formulation, values: Values) -> dict[str, Role]:
             for piece in group
             if any(name in names_in(row.offset) for row in (piece.argument, *piece.epigraph_rows))
         }
-        if weighted and not shifted and not any(piece.function.is_constraint for piece in weighted):
+        if weighted and not shifted and all(map(_is_priced, weighted)):
             once, twice = ([evaluate(p.weight, {**values, name: t}) for p in weighted] for t in (1.0, 2.0))
             if all(np.allclose(2 * a, b, atol=0) for a, b in zip(once, twice, strict=True)):
                 roles[name] = Role.STRENGTH

@@ -29,6 +29,7 @@ class Draft:
     z: Form
     weights: Weights = Weights(np.ones(1))
     level: Form | None = None
+    spread: Form | None = None  # the scalar argument of a padded function
 
 
 def with_kinks_joined(drafts: list[Draft]) -> list[Draft]:
@@ -155,17 +156,18 @@ def as_piece(draft: Draft, n: int) -> Piece:
         )
     else:
         weight = lifted(np.multiply, strength, entries, shape=(z.rows,))
-    rows = [z] if draft.level is None else [z, draft.level]
+    rows = [form for form in (z, draft.spread, draft.level) if form is not None]
     perturbation = None
     if any(PERTURBATION in form.parts for form in rows):
         only = [Form(f.rows, {k: p for k, p in f.parts.items() if k == PERTURBATION}, np.zeros(f.rows)) for f in rows]
         perturbation = transposed(stacked(only).parts[PERTURBATION])
+    spreads = () if draft.spread is None else (_as_affine(draft.spread, n),)
     if draft.level is None:
-        return Piece(function, _as_affine(z, n), weight, perturbation=perturbation)
+        return Piece(function, _as_affine(z, n), weight, spreads, perturbation=perturbation)
     level = _as_affine(draft.level, n)
     if not _without_perturbation(draft.level):
         level = Affine.constant(lifted(lambda c: float(c[0]), draft.level.constant))
-    return Piece(Epigraph(function), _as_affine(z, n), weight, (level,), perturbation=perturbation)
+    return Piece(Epigraph(function), _as_affine(z, n), weight, (*spreads, level), perturbation=perturbation)
 
 
 def _as_affine(form: Form, n: int) -> Affine:

@@ -17,7 +17,7 @@ import numpy as np
 from cvxpy.atoms.affine.sum import Sum
 
 from ..arrays import Array
-from ..functions import Absolute, GroupNorm, HuberSum, Linear, Nonpositive, Pinball, Zero
+from ..functions import Absolute, GroupNorm, HuberSum, Linear, Nonpositive, Padded, Pinball, Zero
 from ..quantities import Values
 from ..terms.pieces import Piece
 from . import unread
@@ -25,7 +25,7 @@ from .atoms import Entries, entries_of
 from .drafts import PERTURBATION, Draft, as_piece, by_unknown, merged, with_kinks_joined
 from .forms import Form, NoRule, as_matrix, diagonal, flat, lifted, stacked, varies
 from .operators import COMPLEX_PARTS, is_affine_atom, operators, reduced_into, spread
-from .rewrites import name_of, rewritten
+from .rewrites import name_of, padded_parts, rewritten
 from .scope import Scope, value_at
 from .summands import Summand, Weights, summands
 
@@ -124,7 +124,9 @@ class Reader:
         if not is_affine_atom(node) and node.size > 1:
             node = rewritten(node, self.scope)
             return self._form(node) if is_affine_atom(node) or node.is_constant() else self._bound_on(node)
-        if not is_affine_atom(node) or type(node) is Sum and node.size == 1 and not node.is_affine():
+        # A weight that is a Parameter stays one in a bound, where in a form it would be built in.
+        is_sum = type(node) is Sum or self.scope.parameters_in(node)
+        if not is_affine_atom(node) or is_sum and node.size == 1 and not node.is_affine():
             return self._bound_on(node) if node.is_convex() else -self._bound_on(-node)
         if type(node) in COMPLEX_PARTS:
             return self._form(node.args[0]).entrywise(COMPLEX_PARTS[type(node)])
@@ -179,7 +181,17 @@ class Reader:
             return [Draft(Absolute() if node.is_nonneg() else Linear(), self._bound_on(node), weights)]
         if name_of(node) == "sum_largest" and node.size == 1 and node.k < node.args[0].size:
             return self._largest_sum(node, weights.with_fixed_entries(self.scope))
+        if parts := padded_parts(node):
+            return [self._padded(node, *parts, weights.with_fixed_entries(self.scope))]
         return self._weighted(self._entries(node), weights)
+
+    def _padded(self, node: Any, residual: Any, spread: Any, weights: Weights) -> Draft:
+        """One new variable serves, where the nested atoms would take one for each row."""
+        z, t = self.form(residual), self.form(spread)
+        grown = np.abs(self.scope.at_probes(z)) + self.scope.at_probes(t)
+        self.scope.confirm(node, np.linalg.norm(grown, axis=1, keepdims=True))
+        self.exact.append("2-norm")
+        return Draft(Padded(GroupNorm(), np.ones(z.rows)), z, weights, spread=t)
 
     def _largest_sum(self, node: Any, weights: Weights) -> list[Draft]:
         """The sum of the k largest z_i is the least k·t + Σ pos(z_i − t), where t is the k-th largest."""

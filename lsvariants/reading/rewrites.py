@@ -10,7 +10,7 @@ from cvxpy.atoms.affine.unary_operators import NegExpression
 from scipy import sparse
 
 from .forms import NoRule
-from .operators import factors_of
+from .operators import factors_of, unpromoted
 from .roots import root_of
 from .scope import Scope
 
@@ -86,6 +86,16 @@ def inside_pos(node: Any) -> Any:
     """z, if the node is max(z, 0)."""
     others = [arg for arg in node.args if not arg.is_zero()] if name_of(node) == "maximum" else []
     return others[0] if len(others) == 1 and len(node.args) == 2 else None
+
+
+def padded_parts(node: Any) -> tuple[Any, Any] | None:
+    """w and the scalar t ≥ 0, if the node is ‖|w| + t‖₂, the worst case of a residual whose rows each move by t."""
+    if not (is_two_norm(node) and node.size == 1 and type(inner := node.args[0]) is AddExpression and inner.ndim == 1):
+        return None
+    sizes, spread, *more = sorted(map(unpromoted, inner.args), key=lambda arg: -arg.size)
+    is_plain = not more and name_of(sizes) == "abs" and sizes.args[0].is_affine() and sizes.args[0].is_real()
+    is_scalar = spread.size == 1 < sizes.size and spread.is_nonneg() and not spread.is_constant()
+    return (sizes.args[0], spread) if is_plain and is_scalar else None
 
 
 def _are_opposite_halves(a: Any, b: Any, scope: Scope) -> bool:

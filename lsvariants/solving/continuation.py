@@ -87,6 +87,8 @@ class Continuation:
         conic = costs.conic + (self.iterations - effort.USUAL_ITERATIONS) * costs.conic_iteration
         is_quicker = costs.interior < costs.conic + effort.COMPILING
         alternative = self._interior_work or costs.interior if is_quicker else conic + effort.POLISH_STEPS * costs.step
+        if not (is_quicker or self.history):
+            alternative += effort.COMPILING
         outcome: Outcome | None = self.pivoted(problem, alternative)
         if outcome is None and is_quicker and has_central_path(problem) and self._interior.is_due():
             outcome = self._along_central_path(problem, Budget(INTERIOR_SHARE * max(conic, alternative)), tolerance)

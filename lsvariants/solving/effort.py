@@ -11,7 +11,7 @@ USUAL_ITERATIONS = 12  # of either interior-point method, until one has run
 FIRST_ORDER = 10  # iterations of SCS, which factorises once, that cost one of Clarabel's
 COMPILING = 4e6  # of the first call
 QUICK = 3e6  # a conic solve that costs less is not worth avoiding when there is no last point
-INTERIOR_STEP = 1.3  # Newton steps, for an iteration of our own method
+INTERIOR_STEP, CONE_STEP = 1.3, 1.0  # Newton steps for an iteration of our own method, and for each block of cones
 
 POLISH_STEPS = 20  # after a conic solve, with the changes of face that the next point then saves
 SMALL_STEPS, MOST_SMALL_STEPS = 10, 500  # for each unknown, and in all, that a polish gets however quick the solver is
@@ -36,10 +36,16 @@ def conic_work(problem: Problem, iterations: float = USUAL_ITERATIONS) -> float:
     return CONIC_CALL + CONIC_SET_UP * problem.entries + iterations * conic_iteration_work(problem)
 
 
+def interior_step_work(problem: Problem) -> float:
+    """Of an iteration of our own method, but for its linear system."""
+    cones = sum(block.function.conjugate_parts(1.0) is None for block in problem.blocks)
+    return (INTERIOR_STEP + CONE_STEP * cones) * step_work(problem)
+
+
 def interior_work(problem: Problem) -> float:
     """Of our own method and its crossover, which factorise dense matrices with the BLAS."""
     factors = sum(b.D.factor_work * (BLAS if b.D.is_dense else 1 / 4) for b in problem.blocks)
-    return USUAL_ITERATIONS * (INTERIOR_STEP * step_work(problem) + factors + 100 * problem.size)
+    return USUAL_ITERATIONS * (interior_step_work(problem) + factors + 100 * problem.size)
 
 
 def patience(problem: Problem) -> float:

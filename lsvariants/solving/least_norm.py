@@ -37,7 +37,13 @@ class LeastNorm:
 
     def of(self, outcome: Outcome) -> Outcome:
         problem, (loss, *others) = outcome.problem, outcome.problem.blocks
-        if loss.function.is_constraint or self.has_own_variables or not problem.is_exact or not loss.fits_data:
+        if (
+            loss.function.is_constraint
+            or loss.function.epigraph_rows
+            or self.has_own_variables
+            or not problem.is_exact
+            or not loss.fits_data
+        ):
             return outcome
         if loss.D.is_one_to_one or any(np.any(b.weight) and not b.function.is_constraint for b in others):
             return outcome

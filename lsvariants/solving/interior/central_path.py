@@ -9,7 +9,7 @@ from ...arrays import EPS, Array
 from ...functions import Epigraph, Function
 from ...functions.curvature import Partition
 from ..condensed import Linearised, Solver, is_condensable, system_for
-from ..effort import INTERIOR_STEP, step_work
+from ..effort import interior_step_work
 from ..linalg.maps import Map
 from ..linalg.work import Budget
 from ..problem import Block, Point, Problem
@@ -103,7 +103,7 @@ class CentralPath:
     def points(self, problem: Problem, near: Point | None, budget: Budget) -> Iterator[tuple[Point, Point]]:
         """Ever more accurate points, each also rounded to the faces that it approaches."""
         self._start(problem, near)
-        gaps, infeasibility, short_steps, work = list(GAPS), 1.0, 0, INTERIOR_STEP * step_work(problem)
+        gaps, infeasibility, short_steps, work = list(GAPS), 1.0, 0, interior_step_work(problem)
         for steps in range(1, MOST_STEPS + 1):
             budget.spend(work)
             length = self._step(budget, min(max(TO_BOUNDARY[0], 1 - infeasibility**0.5), TO_BOUNDARY[1]))
