@@ -76,7 +76,7 @@ def at_equal_accuracy(timed_path, gap):
 def run(seed, distribution, adelie_python=None):
     warnings.simplefilter("ignore")
     rows = []
-    for shape in [(100, 500), (500, 5000)]:
+    for shape in [(120, 600), (400, 4000)]:
         A, y = jobs.data(*shape, seed, distribution)
         A, half = np.asfortranarray(A), {"l1_ratio": 0.5}
         for variant, fixed, gap_keywords, rivals in [

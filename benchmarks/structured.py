@@ -109,6 +109,35 @@ def deblurring(rng, scale):
     )
 
 
+def isotropic(rng, scale):
+    side = 34 * scale
+    y, following = 255 * photograph("moon", side) + 8 * rng.standard_normal(side**2), [*range(1, side), side - 1]
+
+    def variation(x):
+        X = cp.reshape(x, (side, side), order="C")
+        down_and_across = [cp.vec(X[following] - X, order="C"), cp.vec(X[:, following] - X, order="C")]
+        return cp.sum(cp.norm(cp.vstack(down_and_across), axis=0))
+
+    return Case(
+        lambda: ls.total_variation(None, y, shape=(side, side), isotropic=True),
+        lambda x, g: (half(x - y) + g * variation(x), []),
+        side**2,
+        down(30, 0.5),
+    )
+
+
+def noise_level(rng, scale):
+    side = 30 * scale
+    y, G = photograph("coins", side) + 0.05 * rng.standard_normal(side**2), gradient(side)
+    penalty = ls.Unscaled(ls.TotalVariation(shape=(side, side)))
+    return Case(
+        lambda: ls.Model(None, y, penalties=penalty, constraints=ls.FitBound(name="gamma")),
+        lambda x, g: (cp.norm1(G @ x), [cp.norm(x - y) <= g]),
+        side**2,
+        side * down(0.1, 0.02),
+    )
+
+
 def graph(rng, scale):
     places = rng.random((700 * scale**2, 2))
     edges = KDTree(places).query_pairs(1.5 / np.sqrt(len(places)), output_type="ndarray")
@@ -214,6 +243,8 @@ def smooth_surface(rng, scale):
 CASES = {
     "photograph, total variation": denoising,
     "photograph, 1-norm loss": salt_and_pepper,
+    "photograph, isotropic": isotropic,
+    "photograph, bounded misfit": noise_level,
     "in-painting": inpainting,
     "deblurring in a box": deblurring,
     "thin-plate surface": smooth_surface,

@@ -5,7 +5,7 @@ others become rows of the linear system.
 """
 
 from enum import IntEnum
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy import sparse
@@ -44,6 +44,11 @@ def newton_system(
     if not (is_cheap or fallback) and suits_penalties(problem, faces):
         return PenalisedSystem(problem, faces, budget)
     return NewtonSystem(problem, faces, x, runs, fallback, budget)
+
+
+@lru_cache(maxsize=8)
+def _no_rows(size: int) -> Matrix:
+    return sparse.csr_array((0, size))  # which SciPy is slow to make
 
 
 class NewtonSystem:
@@ -107,7 +112,7 @@ class NewtonSystem:
 
     def _sparse_equalities(self) -> Matrix:
         if not self.equalities:
-            return sparse.csr_array((0, len(self.basis.free)))
+            return _no_rows(len(self.basis.free))
         return self.basis.sparse(stacked_rows([equality.sparse() for equality in self.equalities], self.basis.size))
 
     def _dense_equalities(self, x: Array) -> Array:
