@@ -116,7 +116,8 @@ class Problem:
 
     @property
     def has_dense_data(self) -> bool:
-        return any(block.fits_data and block.D.is_dense for block in self.blocks)
+        """A matrix that fits data is dense, or one as large as a quadratic form's."""
+        return any(block.D.is_dense and (block.fits_data or 2 * len(block.c) > self.size) for block in self.blocks)
 
     @property
     def loss(self) -> int:
