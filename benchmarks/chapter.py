@@ -61,7 +61,8 @@ def losses(A, y, points):
     def deadzone(w, width):
         return cp.sum(cp.pos(cp.abs(w) - width))
 
-    absolute = "L1Loss, gamma", under_l1(ls.L1Loss(), cp.norm1)
+    # By hand, this spelling of the 1-norm is the quicker: it has one dense copy of A, where `norm1` has two.
+    absolute = "L1Loss, gamma", under_l1(ls.L1Loss(), lambda w: 2 * pinball(w, 0.5))
     huber = "Huber, delta", alone(ls.Huber(), "delta", widths, lambda w, delta: 0.5 * cp.sum(cp.huber(w, delta)))
     width = widths[points // 4]
     yield "Quantile, level", alone(ls.Quantile(), "level", levels, pinball), *absolute

@@ -68,6 +68,10 @@ class Smoother:
         return found[0] / self._root, found[1]
 
 
+def _transposed(stack: Array) -> Array:
+    return stack.swapaxes(1, 2).copy()  # NumPy multiplies small matrices quickly only if they are contiguous
+
+
 def _solved(table: Array) -> tuple[Array, Array]:
     """For each segment, its part of the solution and of (MᵀM)⁻¹."""
     count, rows, width = len(table), table.shape[1], table.shape[2] // 2
@@ -90,9 +94,9 @@ def _solved(table: Array) -> tuple[Array, Array]:
     spread = np.zeros((len(left), 3 * width, 2 * width))
     spread[:, :width, :width] = spread[:, -width:, width:] = np.eye(width)
     spread[:, width:-width] = -passed[..., :-1]
-    x, covariance = (spread @ ends[..., None])[..., 0], spread @ covariance @ spread.swapaxes(1, 2)
+    x, covariance = (spread @ ends[..., None])[..., 0], spread @ covariance @ _transposed(spread)
     x[:, width:-width] += passed[..., -1]
-    covariance[:, width:-width, width:-width] += own @ own.swapaxes(1, 2)
+    covariance[:, width:-width, width:-width] += own @ _transposed(own)
     halves = slice(2 * width), slice(width, None)
     return (
         np.stack([x[:, half] for half in halves], axis=1).reshape(-1, 2 * width)[:count],
