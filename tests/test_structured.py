@@ -2,6 +2,7 @@
 
 import logging
 import re
+import tracemalloc
 
 import cvxpy as cp
 import numpy as np
@@ -85,3 +86,14 @@ def test_a_tall_sparse_fit_in_the_1_norm_is_exact():
     assert fit.polished and np.count_nonzero(np.abs(fit.residual) < 1e-12) == np.count_nonzero(
         np.abs(fit.residual) < 1e-6
     )
+
+
+def test_a_wide_scattered_lasso_forms_no_gram_matrix_of_all_its_columns():
+    rng = np.random.default_rng(1)
+    A = sparse.random_array((4000, 20_000), density=2.5e-3, rng=rng, data_sampler=rng.standard_normal, format="csr")
+    y = A[:, :200] @ rng.standard_normal(200) + 0.1 * rng.standard_normal(4000)
+    tracemalloc.start()
+    fit = ls.lasso(A, y, gamma := 0.01 * np.abs(A.T @ y).max()).solve()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 15 * A.data.nbytes and np.abs(A.T @ fit.residual).max() == pytest.approx(gamma, rel=1e-9)

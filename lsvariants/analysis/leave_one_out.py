@@ -1,13 +1,14 @@
 """Leave-one-out for a quadratic model, with no refit: a row's held-out residual is its own, over 1 − its leverage."""
 
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import groupby, islice, product
+from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
 
 from .. import inputs
-from ..arrays import Array, at
+from ..arrays import Array, Weight
 from ..data import Data
 from ..model import Model
 from ..progress import progress_bar
@@ -18,6 +19,7 @@ from .search import Grids
 from .smoother import Smoother, is_banded
 
 LONG = 200  # unknowns, from which a band is cheaper than a dense decomposition
+TOGETHER = 10  # points in one matrix product
 LEAST_SPARE = 1e-9  # of 1 − leverage: a row that the others barely predict is left to a refit
 
 
@@ -71,21 +73,36 @@ class Leverages:
 
     def residuals(self, grids: Grids, progress: bool) -> Array | None:
         """The held-out residual at each point (axis 0) of each row, or None if they must be found by refitting."""
-        rows, found, fixed = self.rows, [], self._model.values()
+        found, fixed = [], self._model.values()
         with self._model.workspace.engine(reduce=False) as engine:
-            for values in progress_bar(list(product(*grids.values())), "leave-one-out", "point", progress):
-                problem = engine.scaling.problem(fixed | dict(zip(grids, values, strict=True)))
-                if not is_quadratic(problem):
-                    return None
-                try:
-                    decomposition, factor = self._pencils.of(problem)
-                    residuals, leverages = decomposition.residuals_and_leverages(factor * self._shares)
-                except np.linalg.LinAlgError:  # a band that leaves x undetermined
-                    return None
-                if not (spare := 1 - leverages[rows]).min() > LEAST_SPARE:
-                    return None
-                found.append(residuals[rows] / spare * at(problem.blocks[0].z_unit, rows))
-        return np.array(found) / np.sqrt(self._weights[rows])
+            problems = (
+                engine.scaling.problem(fixed | dict(zip(grids, values, strict=True)))
+                for values in progress_bar(list(product(*grids.values())), "leave-one-out", "point", progress)
+            )
+            try:
+                for decomposition, members in groupby(map(self._decomposed, problems), key=itemgetter(0)):
+                    while decomposition and (some := list(islice(members, TOGETHER))):
+                        found.append(self._held_out(decomposition, some))
+                    if decomposition is None or any(each is None for each in found):
+                        return None
+            except np.linalg.LinAlgError:  # a band that leaves x undetermined
+                return None
+        return np.concatenate(found).take(self.rows, axis=1)  # type: ignore[arg-type]
+
+    def _decomposed(self, problem: Problem) -> tuple[Pencil | Smoother | None, float, Weight]:
+        return (*self._pencils.of(problem), problem.blocks[0].z_unit) if is_quadratic(problem) else (None, 0.0, 0.0)
+
+    def _held_out(self, decomposition: Pencil | Smoother, points: list[Any]) -> Array | None:
+        """Of every row, at some points that share their decomposition."""
+        factors = np.array([factor for _, factor, _ in points])
+        residuals, leverages = decomposition.residuals_and_leverages(factors[:, None] * self._shares)
+        spare = np.subtract(1, leverages, out=leverages)
+        if not spare.min() > LEAST_SPARE:  # a row of weight zero has no leverage
+            return None
+        residuals /= spare
+        for row, (_, _, unit) in zip(residuals, points, strict=True):
+            row *= unit
+        return residuals / np.sqrt(np.where(self._weights > 0, self._weights, 1.0))
 
 
 def _decomposed(problem: Problem) -> Pencil | Smoother:

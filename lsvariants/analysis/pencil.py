@@ -78,19 +78,23 @@ class Pencil:
 
     @cached_property
     def _by_row(self) -> tuple[Array, Array, Array, Array]:
-        """ZX, its squares, and the pulls of y and of c on each direction."""
+        """ZX, its squares, and the gradients of y and of c on each direction."""
         B = self._loss.D.times(self._X * (self._root * (self.fit > 0)))
         gradient = sum((block.D.adjoint(block.weight * block.c) for block in self._penalties), np.zeros(len(self._X)))
         return B, B * B, (self._root * self._loss.c) @ B, gradient @ self._X
 
     def residuals_and_leverages(self, t: Array) -> tuple[Array, Array]:
-        """For each row of the loss, under that row's own t, or under one for all."""
+        """For each row of t and each row of the loss: under that row's own t or, if t is a column, one for all."""
         B, squares, of_y, of_c = self._by_row
-        gains = self._gains(t)
-        moves = gains * (of_y + np.multiply.outer(t, of_c))
-        if len(t) == 1:
-            return B @ moves[0] / self._root - self._loss.c, squares @ gains[0]
-        return np.einsum("ij,ij->i", B, moves) / self._root - self._loss.c, np.einsum("ij,ij->i", squares, gains)
+        if t.shape[1] == 1:
+            gains = self._gains(t[:, 0])
+            return (gains * (of_y + t * of_c) / self._root) @ B.T - self._loss.c, gains @ squares.T
+        found = np.empty((2, *t.shape))
+        for k, own in enumerate(t):
+            gains = self._gains(own)
+            moves = gains * (of_y + np.multiply.outer(own, of_c))
+            found[:, k] = np.einsum("ij,ij->i", B, moves), np.einsum("ij,ij->i", squares, gains)
+        return found[0] / self._root - self._loss.c, found[1]
 
 
 def _orthonormalised(M: Array) -> tuple[Array, Array]:

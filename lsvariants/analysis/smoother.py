@@ -54,7 +54,11 @@ class Smoother:
         self._beyond = np.arange(problem.size - width * (len(sizes) - 1), 2 * width)  # of the last segment's columns
 
     def residuals_and_leverages(self, t: Array) -> tuple[Array, Array]:
-        """For each row of the loss, under that row's own t, or under one for all."""
+        """As a `Pencil` gives them."""
+        residuals, leverages = zip(*map(self._at, t), strict=True)
+        return np.array(residuals), np.array(leverages)
+
+    def _at(self, t: Array) -> tuple[Array, Array]:
         found = np.empty((2, len(self._rows)))
         for each in np.unique(t):
             table = self._table * np.where(self._is_penalty, np.sqrt(each), 1.0)

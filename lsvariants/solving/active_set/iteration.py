@@ -155,7 +155,7 @@ class ActiveSet:
 
     def _is_cycling(self, is_nonlinear: bool) -> bool:
         """The first returns to a face are let pass, since x or the multipliers may have moved on."""
-        state = hash(tuple(np.sign(face.z).tobytes() + face.active.tobytes() for face in self.faces))
+        state = hash(tuple((face.z > 0).tobytes() + face.active.tobytes() for face in self.faces))
         self._visits[state] += 1
         if is_nonlinear or self.rule is PivotRule.HOMOTOPY:
             return self._visits[state] > MOST_VISITS

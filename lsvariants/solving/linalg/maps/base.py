@@ -11,6 +11,7 @@ from ..factors import dense_from, is_definite, narrowest_order
 from ..work import fill_work
 
 ALL = slice(None)
+FEW_COLUMNS = 3  # times fewer than all of a wide matrix's, which get a Gram matrix of their own
 
 
 def short_rows(matrix: Matrix) -> Array:
@@ -63,6 +64,9 @@ class Map:
 
     def gram(self, columns: Array, rows: int) -> Matrix:
         """MᵀM for these columns of the first `rows` rows, which is the same number on every call."""
+        if self._gram is None and FEW_COLUMNS * len(columns) < self.shape[1] > rows:  # all of it could be far larger
+            body = self._by_column[:, columns][:rows]
+            return sparse.csr_array(body.T @ body)
         if self._gram is None:
             body = self.matrix[:rows]
             self._gram = sparse.csr_array(body.T @ body)
@@ -89,6 +93,10 @@ class Map:
 
     def expression(self, x: Any) -> Any:
         return self.matrix @ x
+
+    @cached_property
+    def _by_column(self) -> Matrix:
+        return sparse.csc_array(self.matrix)
 
     @cached_property
     def _transpose(self) -> Matrix:
