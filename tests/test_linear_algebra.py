@@ -140,3 +140,11 @@ def test_a_budget_refuses_work_before_it_is_done():
     with pytest.raises(OverBudget):
         budget.spend(6)
     assert budget.spent == 6
+
+
+@pytest.mark.parametrize("is_singular", [False, True])
+def test_the_rank_of_a_scattered_matrix_needs_no_factorisation(is_singular, monkeypatch):
+    monkeypatch.setattr("lsvariants.solving.linalg.maps.base.is_definite", None)
+    M = sparse.random_array((6000, 1200), density=5e-3, rng=np.random.default_rng(2), format="csc")
+    D = as_map(sparse.hstack([M, M[:, :1] + M[:, 1:2]] if is_singular else [M], format="csr"))
+    assert D.has_independent_columns() is not is_singular

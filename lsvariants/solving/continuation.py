@@ -25,7 +25,7 @@ ALLOWANCE = 0.07  # for each later point, which is all that it costs if it alway
 MOST_SAVINGS = 1.5  # of what it has saved, so that it soon stops where it has ceased to pay
 FAIR_SHARE, FAIR_STEPS = 0.6, 20  # it waits until it can afford one of these
 COLD_STEPS, CROSSOVER_STEPS = 25, 30  # on a problem of moderate size it settles within these, or hardly ever
-DEAR = 3e8  # work from which a problem is not that: a large support takes more steps to grow
+DEAR, DEAR_STEPS = 3e8, 200  # from this work on it gets more, since a large support takes them to grow
 INTERIOR_SHARE = 10  # usual conic solves that the central path may cost; what is hard for it is hard for a solver too
 LONGEST_REST = 15  # points, so that a method which always fails costs a sixteenth more
 GOOD_PREDICTION = 6  # steps, within which a predicted start must settle to count as a help
@@ -101,8 +101,8 @@ class Continuation:
         fair = min(FAIR_SHARE, FAIR_STEPS * self._costs_of(problem).step / alternative)
         if not self.history:
             budget = Budget(max(COLD_SHARE, fair) * alternative)
-            rules, steps = (tuple(PivotRule), inf) if alternative > DEAR else ((PivotRule.BLOCK,), COLD_STEPS)
-            return _settled(polish(problem, problem.origin(), budget, None, rules, steps))
+            steps = DEAR_STEPS if alternative > DEAR else COLD_STEPS
+            return _settled(polish(problem, problem.origin(), budget, None, (PivotRule.BLOCK,), steps))
         self._savings = min(self._savings + ALLOWANCE, MOST_SAVINGS)
         if self._savings < fair:
             return None

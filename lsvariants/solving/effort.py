@@ -43,15 +43,15 @@ def interior_step_work(problem: Problem) -> float:
     return (INTERIOR_STEP + CONE_STEP * cones) * step_work(problem)
 
 
-def _widening(D: Map) -> float:
+def condensed_work(D: Map) -> float:
     """Our method factorises DᵀD, even where a wide D fills it in and DDᵀ would be smaller."""
     rows, size = D.shape
-    return (size / rows) ** 3 if size > rows and 2 * D.bandwidth > rows and D.has_sparse_gram else 1.0
+    return D.factor_work * ((size / rows) ** 3 if size > rows and 2 * D.bandwidth > rows and D.has_sparse_gram else 1)
 
 
 def interior_work(problem: Problem) -> float:
     """Of our own method and its crossover, which factorise dense matrices with the BLAS."""
-    factors = sum(b.D.factor_work * (BLAS if b.D.is_dense else _widening(b.D) / 4) for b in problem.blocks)
+    factors = sum(BLAS * b.D.factor_work if b.D.is_dense else condensed_work(b.D) / 4 for b in problem.blocks)
     return USUAL_ITERATIONS * (interior_step_work(problem) + factors + 100 * problem.size)
 
 

@@ -13,8 +13,10 @@ from ...arrays import EPS, TINY, Array, Weight, at, largest
 from ...functions import Face
 from ...functions.curvature import Curvature
 from ..condensed import RHO, Linearised, is_condensable, system_for
-from ..effort import step_work
-from ..linalg.work import SPARSE_CALLS, Budget
+from ..effort import condensed_work, step_work
+from ..linalg.factors import PIVOTING
+from ..linalg.sparse_kkt import CG_CALLS, USUAL_CG_STEPS
+from ..linalg.work import PASS, SPARSE_CALLS, Budget
 from ..problem import Block, Problem, Step
 
 LEAST_SHARE = 1e-2  # of the most room; ρ goes with its square
@@ -33,16 +35,17 @@ def _is_penalisable(block: Block, face: Face) -> bool:
 
 
 def suits_penalties(problem: Problem, faces: list[Face]) -> bool:
-    """Whether the faces have this form, and fixing their variables would save less than assembling them costs."""
+    """Whether the faces have this form, and neither fixing their variables nor conjugate gradients would be quicker."""
     if problem.size < FEWEST_UNKNOWNS or problem.has_dense_data or problem.has_grouped_tasks:
         return False
     if not all(map(_is_penalisable, problem.blocks, faces)):
         return False
-    pairs = zip(problem.blocks, faces, strict=True)
-    only_fixes = any(face.active.size for face in faces) and all(
-        b.D.is_selection or not f.active.size for b, f in pairs
-    )
-    return not only_fixes or sum(block.D.factor_work for block in problem.blocks) < 5 * SPARSE_CALLS
+    active = [block for block, face in zip(problem.blocks, faces, strict=True) if face.active.size]
+    work = sum(condensed_work(block.D) for block in problem.blocks)
+    if not all(block.D.is_selection for block in active):
+        return work < 5 * SPARSE_CALLS + PIVOTING * sum(block.D.factor_work for block in problem.blocks)
+    iterating = USUAL_CG_STEPS * (CG_CALLS + 2 * PASS * problem.entries)
+    return work < (5 * SPARSE_CALLS if active else iterating)
 
 
 class PenalisedSystem:

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import lsmr
 
-from ....arrays import Array, Matrix, Weight
-from ..factors import dense_from, is_definite, narrowest_order
-from ..work import fill_work
+from ....arrays import Array, Matrix, Weight, largest
+from ..factors import SAFE_PIVOT, dense_from, is_definite, narrowest_order
+from ..work import PASS, fill_work
 
 ALL = slice(None)
+PROBING_STEPS = 300  # of an iterative test of rank, where a factorisation would cost more
 FEW_COLUMNS = 3  # times fewer than all of a wide matrix's, which get a Gram matrix of their own
 
 
@@ -85,7 +87,17 @@ class Map:
         """True only if these columns, or all, are safely independent."""
         if columns is None:
             return self._has_full_rank
-        return not len(columns) or len(columns) <= self.shape[0] and is_definite(self.gram(columns, self.shape[0]))
+        if not 0 < len(columns) <= self.shape[0]:
+            return not len(columns)
+        fills_in = not self.is_dense and self.factor_work > 4 * PASS * PROBING_STEPS * self.entries
+        verdict = self._recovers_a_probe(columns) if fills_in else None
+        return is_definite(self.gram(columns, self.shape[0])) if verdict is None else verdict
+
+    def _recovers_a_probe(self, columns: Array) -> bool | None:
+        """LSMR from zero loses what a random vector has in the null space. None if it does not converge."""
+        M, probe = self._by_column[:, columns], np.random.default_rng(0).standard_normal(len(columns))
+        found, stop = lsmr(M, M @ probe, atol=SAFE_PIVOT, btol=SAFE_PIVOT, maxiter=PROBING_STEPS)[:2]
+        return largest(found - probe) < SAFE_PIVOT**0.5 if stop == 1 else None
 
     @cached_property
     def _has_full_rank(self) -> bool:
