@@ -22,7 +22,7 @@ from ..problem import Block, Problem, Step
 LEAST_SHARE = 1e-2  # of the most room; ρ goes with its square
 MOST_REFINEMENTS = 8
 NEGLIGIBLE = EPS / 100  # a correction of x, relative to x, that no longer shows in the multipliers
-SETTLED = 1e-6  # a last correction, relative to x, beyond which the refinement has not converged
+SETTLED = 1e-3  # a last correction, relative to x, that an ill-conditioned face does not explain
 REFINEMENT = 0.5  # of a plain step's work
 FEWEST_UNKNOWNS = 30  # below which dense algebra is quicker
 
