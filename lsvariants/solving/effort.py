@@ -1,7 +1,7 @@
 """What each way of solving a problem would cost, in the units of linalg/work.py."""
 
 from .linalg.maps import Map
-from .linalg.work import BLAS, NUMPY_CALLS, PASS
+from .linalg.work import BLAS, NUMPY_CALLS, PASS, band_work
 from .problem import Problem
 
 ROW = 25  # a Newton step's passes over one row's z and u
@@ -46,7 +46,8 @@ def interior_step_work(problem: Problem) -> float:
 def condensed_work(D: Map) -> float:
     """Our method factorises DᵀD, even where a wide D fills it in and DDᵀ would be smaller."""
     rows, size = D.shape
-    return D.factor_work * ((size / rows) ** 3 if size > rows and 2 * D.bandwidth > rows and D.has_sparse_gram else 1)
+    fills_in = size > rows and 2 * D.bandwidth > rows and D.has_sparse_gram
+    return D.factor_work + fills_in * 4 * band_work(size, D.bandwidth)
 
 
 def interior_work(problem: Problem) -> float:
