@@ -62,3 +62,7 @@ def picked(entries: Array, size: int, coefficients: Array | float = 1.0) -> spar
     """The matrix that takes these entries of a vector and multiplies them."""
     values = coefficients * np.ones(len(entries))
     return sparse.csr_array((values, entries, np.arange(len(entries) + 1)), (len(entries), size))
+
+
+def row_dots(A: Array, B: Array) -> Array:
+    return np.einsum("ij,ij->i", A, B)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from .. import inputs
-from ..arrays import EPS, Array, power_of_two
+from ..arrays import EPS, Array, power_of_two, row_dots
 from ..solving.problem import Block, Problem
 from .subspaces import r_factor
 
@@ -93,7 +93,7 @@ class Pencil:
         for k, own in enumerate(t):
             gains = self._gains(own)
             moves = gains * (of_y + np.multiply.outer(own, of_c))
-            found[:, k] = np.einsum("ij,ij->i", B, moves), np.einsum("ij,ij->i", squares, gains)
+            found[:, k] = row_dots(B, moves), row_dots(squares, gains)
         return found[0] / self._root - self._loss.c, found[1]
 
 

@@ -8,7 +8,7 @@ are formed, which matters: a smoother's γ may be 1e15.
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array, Matrix
+from ..arrays import Array, Matrix, row_dots
 from ..solving.problem import Problem
 from .pencil import penalties_of
 from .subspaces import r_factor
@@ -67,7 +67,7 @@ class Smoother:
             x, covariance = _solved(table)
             chosen = np.broadcast_to(t == each, len(self._rows))
             rows, segment = self._rows[chosen], self._segment[chosen]
-            found[0, chosen] = np.einsum("ij,ij->i", rows[:, :-1], x[segment]) - rows[:, -1]
+            found[0, chosen] = row_dots(rows[:, :-1], x[segment]) - rows[:, -1]
             found[1, chosen] = np.einsum("ij,ijk,ik->i", rows[:, :-1], covariance[segment], rows[:, :-1])
         return found[0] / self._root, found[1]
 

@@ -31,7 +31,7 @@ def coefficients(scaling: Scaling, long: Array, Y: Array | None) -> tuple[Array,
             X[:, term.zero_columns(data)] = 0.0
     if not data.intercept or Y is None:
         return X, np.zeros(len(X))
-    return X, long[:, data.n] + scaling.assembly.y_shift(Y)[..., 0] - X @ scaling.assembly.column_shift
+    return X, long[:, data.n] + scaling.assembly.middle(Y)[..., 0] - X @ scaling.assembly.column_shift
 
 
 def solutions(scaling: Scaling, outcomes: Sequence[Outcome]) -> list[Solution]:

@@ -10,7 +10,7 @@ from functools import lru_cache, partial
 import numpy as np
 from scipy import sparse
 
-from ...arrays import EPS, Array, Matrix, norm, stacked_rows
+from ...arrays import EPS, Array, Matrix, norm, row_dots, stacked_rows
 from ...functions import Face
 from ..linalg.choice import kkt_solver
 from ..linalg.kkt import Curved, Solver
@@ -121,7 +121,7 @@ class NewtonSystem:
         E = np.concatenate([equality.dense(self.basis) for equality in self.equalities])
         norms = [np.ones(len(b.c)) if b.rotated else b.D.row_norms for b in self.problem.blocks]
         lengths = np.concatenate([equality.sizes(norms[equality.block]) for equality in self.equalities])
-        if not (void := np.einsum("ij,ij->i", E, E) <= np.square(VOID * lengths)).any():
+        if not (void := row_dots(E, E) <= np.square(VOID * lengths)).any():
             return E
         # One that no step can move is either met already, or must push its multiplier until something gives.
         E[void] = 0.0

@@ -15,8 +15,8 @@ from ...functions.curvature import Curvature
 from ..condensed import RHO, Linearised, is_condensable, system_for
 from ..effort import condensed_work, step_work
 from ..linalg.factors import PIVOTING
-from ..linalg.sparse_kkt import CG_CALLS, USUAL_CG_STEPS
-from ..linalg.work import PASS, SPARSE_CALLS, Budget
+from ..linalg.sparse_kkt import USUAL_CG_STEPS, iteration_work
+from ..linalg.work import SPARSE_CALLS, Budget
 from ..problem import Block, Problem, Step
 
 LEAST_SHARE = 1e-2  # of the most room; ρ goes with its square
@@ -44,7 +44,7 @@ def suits_penalties(problem: Problem, faces: list[Face]) -> bool:
     work = sum(condensed_work(block.D) for block in problem.blocks)
     if not all(block.D.is_selection for block in active):
         return work < 5 * SPARSE_CALLS + PIVOTING * sum(block.D.factor_work for block in problem.blocks)
-    iterating = USUAL_CG_STEPS * (CG_CALLS + 2 * PASS * problem.entries)
+    iterating = USUAL_CG_STEPS * iteration_work(problem.entries)
     return work < (5 * SPARSE_CALLS if active else iterating)
 
 

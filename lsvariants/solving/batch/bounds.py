@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...arrays import TINY, Array
+from ...arrays import TINY, Array, row_dots
 from ...functions import Epigraph
 from ...functions.epigraph import STEEPEST_FALL
 from ..linalg.maps import ALL, part_of
@@ -45,9 +45,8 @@ class Bound:
 
     def excess(self, z: Array, u: Array) -> Array:
         """μ·(weight·φ(z) − level), since on a face of a norm uᵀz is the penalty's value."""
-        return (
-            np.einsum("ij,ij->i", *(v.reshape(len(self.levels), -1) for v in (z, u))) - self.multipliers * self.levels
-        )
+        count = len(self.levels)
+        return row_dots(z.reshape(count, -1), u.reshape(count, -1)) - self.multipliers * self.levels
 
     def is_met(self, z: Array, u: Array) -> Array:
         excess, rounding = self.excess(z, u), DUAL_ROUNDING / 4 * self.multipliers * self.levels

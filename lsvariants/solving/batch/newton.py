@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...arrays import NO_ROWS, Array
+from ...arrays import NO_ROWS, Array, row_dots
 from ...functions import Face
 from ..active_set.penalised import Penalised
 from ..linalg.factors import Inverse
@@ -47,7 +47,7 @@ class Iterate:
         return rows.reshape(self.copies, -1)
 
     def _norms(self, rows: Array) -> Array:
-        return np.sqrt(np.einsum("ij,ij->i", self.by_problem(rows), self.by_problem(rows)))
+        return np.sqrt(row_dots(self.by_problem(rows), self.by_problem(rows)))
 
     def point(self) -> Point:
         return Point(self.x, [face.z for face in self.faces], [face.u for face in self.faces])
@@ -68,7 +68,9 @@ class Iterate:
         return done
 
     def _within(self, rows: Array, limits: Array) -> Array:
-        return ~(self.by_problem(rows) <= limits[:, None]) @ np.ones(len(rows) // self.copies, np.float32) == 0
+        """Whether all of a problem's rows are. A product counts the others, since `all` is slow along short rows."""
+        beyond = ~(self.by_problem(rows) <= limits[:, None])
+        return beyond @ np.ones(beyond.shape[1], np.float32) == 0
 
     def step(self) -> Step:
         """Two passes take out most of a penalty's error, and the next step the rest."""

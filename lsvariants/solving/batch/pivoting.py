@@ -37,8 +37,8 @@ class Solved:
     u: list[Array]
     objective: Array
 
-    def point(self, k: int | Array) -> Point:
-        return Point(self.x[k].ravel(), [z[k].ravel() for z in self.z], [u[k].ravel() for u in self.u])
+    def point(self, k: int) -> Point:
+        return Point(self.x[k], [z[k] for z in self.z], [u[k] for u in self.u])
 
     def store(self, positions: Array, iterate: Iterate, done: Array) -> None:
         point, self.certified[positions] = iterate.point(), True

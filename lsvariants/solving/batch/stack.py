@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array
+from ...arrays import Array, row_dots
 from ...functions import Function
 from ..linalg.maps import Repeated
 from ..problem import PRIMAL_ROUNDING, Block, Problem
@@ -18,13 +18,8 @@ def pivots_well(problem: Problem) -> bool:
     """From x = 0, block pivoting needs a loss that is curved everywhere, and multipliers that are unique."""
     kinked = [block.D for block in problem.blocks if block.function.is_row_by_row and block.function.kinked_at_zero]
     widths = {min(D.table[0].shape[1], 2) for D in kinked if D.is_stencil and D.shape[0] > 1}
-    return (
-        problem.blocks[problem.loss].function.linear_beyond == np.inf and len(widths) < 2
-    )  # not on entries and on differences
-
-
-def _dots(A: Array, B: Array) -> Array:
-    return np.einsum("ij,ij->i", A, B)
+    on_entries_and_differences = len(widths) > 1
+    return problem.blocks[problem.loss].function.linear_beyond == np.inf and not on_entries_and_differences
 
 
 def _on_rows(count: int, rows: int, values: Any) -> Any:
@@ -95,8 +90,8 @@ class Stack:
                 own = (self.member(point).blocks[k] for point in range(len(X)))
                 values[k] = np.array([b.function.value(each, b.weight) for b, each in zip(own, z[k], strict=True)])
             else:
-                values[k] = _dots(z[k], u[k]) / block.function.degree
+                values[k] = row_dots(z[k], u[k]) / block.function.degree
         loss = self.template.loss
-        rounding = PRIMAL_ROUNDING**2 * (_dots(X, X) + _dots(self.offsets[loss], self.offsets[loss]))
-        values[loss] = values[loss] * (_dots(z[loss], z[loss]) > rounding)
+        rounding = PRIMAL_ROUNDING**2 * (row_dots(X, X) + row_dots(self.offsets[loss], self.offsets[loss]))
+        values[loss] = values[loss] * (row_dots(z[loss], z[loss]) > rounding)
         return np.sum(values, axis=0)

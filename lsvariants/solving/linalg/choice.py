@@ -39,7 +39,7 @@ def kkt_solver(
     if sparse.issparse(E):
         if equalities or by_svd or full_rows > SURPLUS:
             share = k / basis.size
-            iterating = sparse_kkt.USUAL_CG_STEPS * sparse_kkt.iteration_work(curved, share)
+            iterating = sparse_kkt.USUAL_CG_STEPS * sparse_kkt.iteration_work(sum(D.entries for D, _ in curved), share)
             if not (equalities or by_svd) and iterating < share**3 * sum(D.factor_work for D, _ in curved):
                 return sparse_kkt.iterative_solver(curved, basis, budget)
             return sparse_kkt.sparse_solver(curved, basis, E, by_svd is not None, budget)

@@ -19,15 +19,16 @@ HEAVY = 1e8  # a greater curvature would round that of the loss away if they wer
 QUASI_DEFINITE = 1e-9  # the least regularisation of dependent equalities under which LDLᵀ needs no pivoting
 
 
-def iteration_work(curved: Curved, share: float) -> float:
+def iteration_work(entries: float, share: float = 1.0) -> float:
     """Of one step of conjugate gradients on this share of the columns."""
-    return CG_CALLS + 2 * PASS * share * sum(D.entries for D, _ in curved)
+    return CG_CALLS + 2 * PASS * share * entries
 
 
 def iterative_solver(curved: Curved, basis: Basis, budget: Budget) -> Solver:
     """Conjugate gradients, for a face with no equalities."""
-    k, work = len(basis.free), iteration_work(curved, len(basis.free) / basis.size)
-    budget.spend(SPARSE_CALLS + 2 * PASS * sum(D.entries for D, _ in curved))
+    k, entries = len(basis.free), sum(D.entries for D, _ in curved)
+    work = iteration_work(entries, k / basis.size)
+    budget.spend(SPARSE_CALLS + 2 * PASS * entries)
     parts = [curvature.sparse_parts(basis.sparse(D.matrix)) for D, curvature in curved]
     L, W = (sparse.vstack(matrices, format="csr") for matrices in zip(*parts, strict=True))
     L, sizes = L[np.diff(L.indptr) > 0], np.maximum(L.power(2).sum(axis=0), REGULARISATION)

@@ -27,18 +27,14 @@ class Assembly:
         self._sample = counted[:: max(len(counted) // MEDIAN_SAMPLE, 1)]
         with_intercept = [p.argument.parts["x"] for p in pieces if "intercept" in p.argument.parts and p.fits_data]
         centred = with_intercept and all(isinstance(part, np.ndarray) for part in (data.A, *with_intercept))
-        self.column_shift = self._middle(data.A.T)[:, 0] if centred else np.zeros(data.n)
+        self.column_shift = self.middle(data.A.T)[:, 0] if centred else np.zeros(data.n)
         self.rotations = [self._rotation(piece) if reduce else None for piece in pieces]
         self.maps = list(map(self._map, pieces, self.rotations))
 
-    def _middle(self, values: Array) -> Array:
-        """A median along the last axis. It is one of the entries, so a constant column becomes exactly zero."""
-        middle = len(self._sample) // 2
-        return np.partition(values[..., self._sample], middle)[..., middle : middle + 1]
-
-    def y_shift(self, y: Array) -> Array:
-        """What centring takes from y, or from each row of a matrix of them."""
-        return self._middle(y)
+    def middle(self, values: Array) -> Array:
+        """What centring takes: a median along the last axis. It is one of the entries, so a constant becomes zero."""
+        half = len(self._sample) // 2
+        return np.partition(values[..., self._sample], half)[..., half : half + 1]
 
     def centre(self, k: int, values: Values) -> Weight:
         """The size of what centring takes from each row of piece number k. A rotation mixes the rows, so has none."""
@@ -46,7 +42,7 @@ class Assembly:
         if "intercept" not in piece.argument.parts or self.rotations[k] is not None:
             return 0.0
         factors = _row_factors(piece)
-        shifts = piece.argument.parts["intercept"][:, 0] * self.y_shift(values["y"])
+        shifts = piece.argument.parts["intercept"][:, 0] * self.middle(values["y"])
         return np.append(np.abs(shifts if factors is None else factors * shifts), np.zeros(len(piece.epigraph_rows)))
 
     def _rows(self, affine: Affine, weights: Array | None, rows: slice = ALL, names: Any = None) -> Matrix:
@@ -114,7 +110,7 @@ class Assembly:
         affine, weights = piece.argument, _row_factors(piece)
         c = affine.offset_at(values)
         if "intercept" in affine.parts:
-            c = c - affine.parts["intercept"][:, 0] * self.y_shift(values["y"])
+            c = c - affine.parts["intercept"][:, 0] * self.middle(values["y"])
         return c if weights is None else weights * c
 
     def rotated_offset(self, k: int, values: Values) -> Array:

@@ -66,9 +66,8 @@ class Rotation:
             self._kept = list(self._reflectors())
         head, missed, columns = np.zeros((0, c[0].size)), [], c.reshape(len(c), -1)
         for rows, V, T in self._kept or self._reflectors():
-            rotated = lapack.dgemqrt(V, T, np.vstack([head, columns[rows]]) if len(head) else columns[rows], trans="T")[
-                0
-            ]
+            stack = np.vstack([head, columns[rows]]) if len(head) else columns[rows]
+            rotated = lapack.dgemqrt(V, T, stack, trans="T")[0]
             head = rotated[: V.shape[1]]
             missed.append(rotated[V.shape[1] :])
         lengths = np.sqrt(sum(np.einsum("ij,ij->j", part, part) for part in missed))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ....arrays import Array, Weight
+from ....arrays import Array, Weight, row_dots
 from .base import ALL, Map
 
 
@@ -40,7 +40,7 @@ class Dense(Map):
 
     @cached_property
     def row_norms(self) -> Array:
-        return np.sqrt(np.einsum("ij,ij->i", self.matrix, self.matrix))
+        return np.sqrt(row_dots(self.matrix, self.matrix))
 
     @cached_property
     def column_norms(self) -> Array:
