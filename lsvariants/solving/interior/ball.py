@@ -10,7 +10,7 @@ from ...arrays import TINY, Array, norm
 from ...functions.curvature import Partition
 from ..condensed import RHO
 from .barrier import Barrier
-from .cone import Cone, Vectors
+from .cone import Cone
 
 
 class Ball(Barrier):
@@ -30,24 +30,24 @@ class Ball(Barrier):
 
     def linearise(self, z: Array) -> None:
         (cone := self._cone).linearise(z[:-1])
-        self.compliance, self._w = np.append(cone.compliance, np.inf), np.append(cone.w.tail, 0.0)
-        self.normal = np.sqrt(2 / RHO) / cone.eta * self._w
+        self.compliance, self._w = np.append(cone.compliance, np.inf), np.append(cone.direction * cone.stretch, 0.0)
+        self.normal = np.sqrt(2 / RHO / cone.eta2) * self._w
 
     def shift(self, target: float | None) -> Array:
         cone = self._cone
-        shift = np.append(cone.shift(target), 0.0)
-        self._head = cone.right.head - (self._radius - cone.t)
-        return shift + 2 * cone.w.head * self._head / (1 + 2 * self._w @ self._w) * self._w
+        self._shift = np.append(cone.shift(target), 0.0)
+        self._head = cone.right_head - (self._radius - cone.t)
+        return self._shift + 2 * cone.head * self._head / (1 + 2 * self._w @ self._w) * self._w
 
     def projected(self, vector: Array) -> Array:
         return vector + 2 * (self._w @ vector) * self._w
 
     def aim(self, dz: Array, du: Array) -> float:
-        cone, w = self._cone, self._cone.w
+        cone, w = self._cone, self._w
         # From du itself, so that its rounding is that of the head too.
-        along = w.tail @ (du[:-1] * cone.eta**2 - dz[:-1] + cone.right.tail) / (2 * w.tail @ w.tail + TINY)
-        growth = (2 * w.head * along - self._head) / cone.eta**2
-        return cone.aimed(Vectors(self._radius - cone.t, dz[:-1]), Vectors(growth, -du[:-1]))
+        along = w @ (du * cone.eta2 - dz - self._shift) / (2 * w @ w + TINY)
+        growth = (2 * cone.head * along - self._head) / cone.eta2
+        return cone.aimed(self._radius - cone.t, dz[:-1], growth, du[:-1])
 
     def gap(self, length: float = 0.0) -> float:
         return self._cone.gap(length)

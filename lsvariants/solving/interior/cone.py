@@ -4,11 +4,9 @@ In each group s = (t, z) and λ = (weight, −u) lie in the second-order cone, a
 With W²λ = s, Newton's step solves  ds + W²dλ = −s + μλ⁻¹,  in which the head of dλ is zero.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from ...arrays import TINY, Array
+from ...arrays import TINY, Array, Weight
 from ...functions.curvature import Partition
 from .barrier import Barrier
 
@@ -16,26 +14,16 @@ TO_BOUNDARY = 0.96  # a longer step leaves some group so far off the central pat
 ROWS_TO_A_SHARE = 4
 
 
-class Vectors(NamedTuple):
-    """One in each group: the first entries, and the rest."""
-
-    head: Array
-    tail: Array
-
-
 class Cone(Barrier):
+    """W² has the scale `eta2` and the unit point w = (`head`, `direction`·`stretch`)."""
+
+    direction: Array
+
     def __init__(self, groups: Partition, weight: float) -> None:
         self.groups, self.weight = groups, np.full(len(groups.sizes), weight)
         # With one row's share of the gap, a long cone would come nearer its boundary than its norm has digits for.
         self._shares = np.ceil(groups.sizes / ROWS_TO_A_SHARE)
         self.count = int(self._shares.sum())
-
-    def _dot(self, a: Array, b: Array) -> Array:
-        return self.groups.sums(a * b)
-
-    def _determinant(self, v: Vectors) -> Array:
-        length = self.groups.norms(v.tail)
-        return (v.head - length) * (v.head + length)
 
     def start(self, z: Array, u: Array | None, margin: float) -> None:
         u = np.zeros(len(z)) if u is None else u
@@ -43,69 +31,65 @@ class Cone(Barrier):
         self.t = self.groups.norms(z) + margin * np.minimum(1.0, 1 / self.weight)
 
     def linearise(self, z: Array) -> None:
-        each = self.groups.labels
-        self.s, self.dual = Vectors(self.t, z), Vectors(self.weight, -self.u)
-        self._determinants = self._determinant(self.s), self._determinant(self.dual)
-        p, q = np.sqrt(self._determinants)
-        twice = np.sqrt(2 + 2 * (self.t * self.weight - self._dot(z, self.u)) / (p * q))
-        self.w = Vectors((self.t / p + self.weight / q) / twice, z / (p * twice)[each] + self.u / (q * twice)[each])
-        self.eta = np.sqrt(p / q)
-        self.compliance = (p / q)[each]
-        self.direction = self.w.tail / np.sqrt(self.w.head**2 - 1 / 2)[each]
-
-    def _scaled(self, v: Vectors, power: int) -> Vectors:
-        """W·v, or W⁻¹·v for the power −1."""
-        along, size, each = power * self._dot(self.w.tail, v.tail), self.eta**power, self.groups.labels
-        tail = v.tail + (power * (v.head + along / (1 + self.w.head)))[each] * self.w.tail
-        return Vectors(size * (self.w.head * v.head + along), size[each] * tail)
+        sums, each, t, weight, u = self.groups.sums, self.groups.labels, self.t, self.weight, self.u
+        self.z, self._determinants = z, (t * t - sums(z * z), weight * weight - sums(u * u))
+        self._mean = np.sqrt(self._determinants[0] * self._determinants[1])
+        self._trace, self.eta2 = self._mean + t * weight - sums(z * u), self._mean / self._determinants[1]
+        length = np.sqrt(2 * self._trace * self.eta2)
+        self.head = (t + self.eta2 * weight) / length
+        self.stretch, self.compliance = np.sqrt(self.head * self.head - 1 / 2), self.eta2[each]
+        self.direction = (z + self.compliance * u) / (length * self.stretch)[each]
 
     def shift(self, target: float | None) -> Array:
+        """The right side is (`right_head`, −shift).
+
+        With v = Wλ and b = W·dλ of the predictor, Mehrotra's term is W(b + b²/v). By Cayley and Hamilton b²/v lies in
+        the span of b, v and v⁻¹, which W takes to −s − ds, s and λ⁻¹. β is the head of b over that of v.
+        """
         if target is None:
-            self.right = Vectors(-self.t, -self.s.tail)
-            return self.s.tail
-        each, v = self.groups.labels, self._scaled(self.dual, 1)
-        a, b = self._scaled(self._ds, -1), self._scaled(self._d_dual, 1)
-        # Divide μe − a∘b by v in the Jordan algebra.
-        head, tail = (
-            target * self._shares - a.head * b.head - self._dot(a.tail, b.tail),
-            -a.head[each] * b.tail - b.head[each] * a.tail,
-        )
-        head = (v.head * head - self._dot(v.tail, tail)) / np.sqrt(np.prod(self._determinants, axis=0))
-        centring = self._scaled(Vectors(head, (tail - head[each] * v.tail) / v.head[each]), 1)
-        self.right = Vectors(centring.head - self.t, centring.tail - self.s.tail)
-        return -self.right.tail
+            self.right_head, self._shift = -self.t, self.z
+            return self.z
+        (dt, dz, growth, du), (rate, bend), each = self._step, self._dual_change, self.groups.labels
+        rate = self.eta2 * rate
+        beta = (self.t * growth - self.groups.sums(self.z * du) + rate) / self._trace
+        centring = target * self._shares + beta * (2 * rate - beta * self._mean) - self.eta2 * bend
+        of_s, of_ds, of_inverse = 1 + (1 + beta) ** 2, 1 + 2 * beta, centring / self._determinants[1]
+        self.right_head = of_inverse * self.weight - of_s * self.t - of_ds * dt
+        self._shift = of_s[each] * self.z + of_ds[each] * dz - of_inverse[each] * self.u
+        return self._shift
 
     def projected(self, vector: Array) -> Array:
-        assert self.direction is not None
-        return vector - self.direction * self._dot(self.direction, vector)[self.groups.labels]
+        return vector - self.direction * self.groups.sums(self.direction * vector)[self.groups.labels]
 
     def aim(self, dz: Array, du: Array) -> float:
-        along = self._dot(self.w.tail, dz - self.right.tail)  # from du it would lose every digit
-        ds = Vectors(self.right.head + self.w.head * along / (self.w.head**2 - 1 / 2), dz)
-        return self.aimed(ds, Vectors(0 * self.t, -du))
+        along = self.groups.sums(self.direction * (dz + self._shift))  # from du it would lose every digit
+        return self.aimed(self.right_head + self.head * along / self.stretch, dz, 0.0, du)
 
-    def aimed(self, ds: Vectors, d_dual: Vectors) -> float:
-        self._ds, self._d_dual = ds, d_dual
-        return max(map(self._reach, (self.s, self.dual), (ds, d_dual), self._determinants)) / TO_BOUNDARY
-
-    def _reach(self, v: Vectors, dv: Vectors, determinant: Array) -> float:
-        """The largest r at which the determinant of r·v + dv is zero."""
-        half = v.head * dv.head - self._dot(v.tail, dv.tail)
-        root = np.sqrt(np.maximum(half**2 - determinant * (dv.head**2 - self._dot(dv.tail, dv.tail)), 0.0))
-        return float(((root - half) / determinant).max())
+    def aimed(self, dt: Array, dz: Array, growth: Weight, du: Array) -> float:
+        """For the step ds = (dt, dz), dλ = (growth, −du)."""
+        sums, self._step = self.groups.sums, (dt, dz, growth, du)
+        self._dual_change = self.weight * growth - sums(self.u * du), growth * growth - sums(du * du)
+        primal = _reach(self._determinants[0], self.t * dt - sums(self.z * dz), dt * dt - sums(dz * dz))
+        return max(primal, _reach(self._determinants[1], *self._dual_change)) / TO_BOUNDARY
 
     def gap(self, length: float = 0.0) -> float:
         if not length:
-            return float(self.t @ self.weight - self.s.tail @ self.u)
-        z, u = self.s.tail + length * self._ds.tail, self.u - length * self._d_dual.tail
-        return float((self.t + length * self._ds.head) @ (self.weight + length * self._d_dual.head) - z @ u)
+            return float(self.t.dot(self.weight) - self.z.dot(self.u))
+        dt, dz, growth, du = self._step
+        heads = (self.t + length * dt).dot(self.weight + length * growth)
+        return float(heads - (self.z + length * dz).dot(self.u + length * du))
 
     def move(self, length: float) -> None:
-        self._before = self.t, self.weight - self.groups.norms(self.u)
-        self.t, self.u = self.t + length * self._ds.head, self.u - length * self._d_dual.tail
-        self.weight = self.weight + length * self._d_dual.head
-        self.s = Vectors(self.t, self.s.tail + length * self._ds.tail)
+        self._before, (dt, dz, growth, du) = (self.t, self.weight, self.u), self._step
+        self.t, self.z = self.t + length * dt, self.z + length * dz
+        self.weight, self.u = self.weight + length * growth, self.u + length * du
 
     def rounded(self, z: Array) -> tuple[Array, Array]:
-        room = self.weight - self.groups.norms(self.u)
-        return z * (room / self._before[1] < self.t / self._before[0])[self.groups.labels], self.u
+        (t, weight, u), norms = self._before, self.groups.norms
+        return z * ((self.weight - norms(self.u)) / (weight - norms(u)) < self.t / t)[self.groups.labels], self.u
+
+
+def _reach(determinant: Array, rate: Array, bend: Array) -> float:
+    """The largest r at which  determinant·r² + 2·rate·r + bend,  the determinant of r·v + dv, is zero."""
+    roots = (np.sqrt(np.maximum(rate * rate - determinant * bend, 0.0)) - rate) / determinant
+    return roots.item(roots.argmax())
