@@ -1,6 +1,7 @@
 """Array types and the few numerical helpers that every layer uses."""
 
 from collections.abc import Mapping
+from functools import reduce
 from math import sqrt
 from typing import Any, TypeAlias
 
@@ -30,6 +31,15 @@ def largest(vector: Array) -> float:
     """The largest magnitude, and 0 for an empty vector."""
     sizes = np.abs(vector)
     return float(sizes.item(sizes.argmax())) if sizes.size else 0.0  # a third of the cost of calling `max`
+
+
+def least(array: Array) -> float:
+    return array.item(array.argmin())
+
+
+def total(arrays: list[Array]) -> Array:
+    """Their sum, which for one is that array itself."""
+    return reduce(np.add, arrays)
 
 
 def at(value: Weight, rows: Any) -> Weight:

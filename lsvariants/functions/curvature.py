@@ -34,9 +34,10 @@ class Partition:
 
 @dataclass(slots=True)
 class Curvature:
-    """H = Bᵀ·diag(height)·P·B on the first `rows` rows of z.
+    """H = Bᵀ·√height·P·√height·B on the first `rows` rows of z.
 
-    P projects out `direction` within each of the `groups`: a norm is flat along its argument.
+    P = I − ddᵀ within each of the `groups`, for d the `direction`. A norm is flat along its argument, so on a face d is
+    a unit vector on rows of one height. Only a barrier's is shorter, or spans several heights.
     B is the identity or, with a `fold` (s, pad), maps (w, t) to s∘w + t·pad.
     """
 
@@ -70,11 +71,16 @@ class Curvature:
 
     def root(self, M: Array) -> Array:
         """L·M, where H = LᵀL, without the rows that have no curvature."""
-        M = self.projected(M)
         if not isinstance(self.height, np.ndarray):
-            return np.sqrt(self.height) * M
-        curved = self.height.nonzero()[0]
-        return M[curved] * np.sqrt(self.height[curved])[:, None]
+            return np.sqrt(self.height) * self.projected(M)
+        is_one_group = self.direction is not None and self.groups is None
+        L, curved = self.folded(M) if is_one_group else self.projected(M), self.height.nonzero()[0]
+        rows = curved if len(curved) < self.rows else slice(None)
+        L = L[rows] * np.sqrt(self.height[rows])[:, None]
+        if is_one_group:
+            d = self.direction[rows]  # type: ignore[index]
+            L -= np.multiply.outer(d / (1 + max(1 - d.dot(d), 0.0) ** 0.5), d.dot(L))  # the root of P
+        return L
 
     def times(self, dz: Array) -> Array:
         """H·dz."""

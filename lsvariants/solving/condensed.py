@@ -46,9 +46,9 @@ class DenseSystem:
 
     def factorised(self, blocks: list[Block], linearised: list[Linearised], budget: Budget) -> Solver:
         curved = [
-            (block.D, Curvature(len(block.c), block.weight if block.function.is_quadratic else each.height))
-            for block, each in zip(blocks, linearised, strict=True)
-            if each.height.any()
+            (b.D, Curvature(len(b.c), b.weight if b.function.is_quadratic else each.height, each.direction))
+            for b, each in zip(blocks, linearised, strict=True)
+            if np.count_nonzero(each.height)
         ]
         solve = kkt_solver(curved, self._basis, self._E, budget)
         return lambda g, shifts: solve(g, -shifts)
@@ -133,11 +133,13 @@ _systems: WeakKeyDictionary[Map, tuple[object, System]] = WeakKeyDictionary()
 
 
 def is_condensable(block: Block) -> bool:
-    """Whether it is piecewise linear-quadratic, small groups of a stencil, or a 2-norm or a ball of short rows."""
+    """Whether it is piecewise linear-quadratic, an ∞-norm, small groups of a stencil, or a sparse 2-norm or ball."""
     if isinstance(block.function, Epigraph) and block.function.inner.norm_order == 2:
         return block.D.has_sparse_gram and bool(block.weight) and block.c[-1] < 0 == block.D.row_norms[-1]
     if block.function.norm_order == 2:
         return block.D.has_sparse_gram and bool(block.weight)
+    if block.function.norm_order == np.inf:
+        return bool(block.weight) and (block.is_dense_data or block.D.has_sparse_gram)
     if (groups := block.function.groups) is None:
         return block.function.conjugate_parts(1.0) is not None
     return block.D.is_stencil and bool(block.weight) and groups.sizes.max() <= NARROW

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import EPS, Array, Weight, at, norm, power_of_two
+from ..arrays import EPS, Array, Weight, at, norm, power_of_two, total
 from ..functions import Function
 from .linalg.maps import Map
 
@@ -34,6 +34,11 @@ class Block:
     def body(self) -> int:
         """The number of rows before the epigraph variables."""
         return len(self.c) - self.function.epigraph_rows
+
+    @property
+    def is_dense_data(self) -> bool:
+        """Whether D is dense, and fits data or is as large as a quadratic form's."""
+        return self.D.is_dense and (self.fits_data or 2 * len(self.c) > self.D.shape[1])
 
     def z(self, x: Array) -> Array:
         return self.D.dot(x) - self.c if self.has_offset else self.D.dot(x)
@@ -116,8 +121,7 @@ class Problem:
 
     @property
     def has_dense_data(self) -> bool:
-        """A matrix that fits data is dense, or one as large as a quadratic form's."""
-        return any(block.D.is_dense and (block.fits_data or 2 * len(block.c) > self.size) for block in self.blocks)
+        return any(block.is_dense_data for block in self.blocks)
 
     @property
     def loss(self) -> int:
@@ -140,8 +144,7 @@ class Problem:
 
     def stationarity(self, u: list[Array]) -> Array:
         """The stationarity residual Σ Dᵀu, which is zero at a solution."""
-        gradients = [block.D.adjoint(multiplier) for block, multiplier in zip(self.blocks, u, strict=True)]
-        return sum(gradients[1:], gradients[0])
+        return total([block.D.adjoint(multiplier) for block, multiplier in zip(self.blocks, u, strict=True)])
 
     def loss_gradient_size(self, u: list[Array]) -> float:
         """What the stationarity residual is measured against."""

@@ -24,7 +24,7 @@ class Ball(Barrier):
 
     def start(self, z: Array, u: Array | None, margin: float) -> None:
         cone, z = self._cone, z[:-1]
-        cone.u = np.zeros(len(z)) if u is None else u[:-1]
+        cone.z, cone.u = z, np.zeros(len(z)) if u is None else u[:-1]
         cone.weight = np.array([(1 + margin) * norm(cone.u) + margin * len(z) ** 0.5])
         cone.t = np.array([max(self._radius, norm(z) + margin * self._radius)])
 
@@ -39,7 +39,8 @@ class Ball(Barrier):
         self._head = cone.right_head - (self._radius - cone.t)
         return self._shift + 2 * cone.head * self._head / (1 + 2 * self._w @ self._w) * self._w
 
-    def projected(self, vector: Array) -> Array:
+    def response(self, dz: Array | None, shift: Array) -> Array:
+        vector = super().response(dz, shift)
         return vector + 2 * (self._w @ vector) * self._w
 
     def aim(self, dz: Array, du: Array) -> float:

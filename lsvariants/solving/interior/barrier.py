@@ -26,8 +26,9 @@ class Barrier(ABC):
     def shift(self, target: float | None) -> Array:
         """Towards pairs whose product is `target`, with Mehrotra's correction by the last step; with None, zero."""
 
-    def projected(self, vector: Array) -> Array:
-        return vector
+    def response(self, dz: Array | None, shift: Array) -> Array:
+        """compliance·du, where None stands for dz = 0."""
+        return shift if dz is None else dz + shift
 
     @abstractmethod
     def aim(self, dz: Array, du: Array) -> float:

@@ -4,81 +4,127 @@ Each finite limit has a sign σ, a distance g = σ(limit − u) and a multiplier
 z − centre − κu = Σ σs and s·g = μ, so du·(κ + Σ s/g) = dz + z − centre − κu − Σ σμ/g.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from ...arrays import Array, Weight
+from ...arrays import Array, Weight, least
 from .barrier import Barrier
 
 NARROWEST = 1e-13  # a box of no width, as under a weight of zero, is given this one
 
 
-class Box(Barrier):
-    def __init__(self, rows: int, lower: Weight, upper: Weight, kappa: Weight, centre: Weight, size: float) -> None:
-        """`size` is a generous guess at a multiplier that has only one limit."""
-        self._size = size
-        self.kappa, self.centre = kappa + np.zeros(rows), centre
-        self.is_constant = bool(np.all(lower == upper))
-        sides = [
-            (s, limit)
-            for s, limit in ((1.0, upper), (-1.0, lower))
-            if np.isfinite(limit).all() and not self.is_constant
-        ]
-        self.signs = np.reshape([sign for sign, _ in sides], (-1, 1))
-        self.limits = np.reshape([limit + np.zeros(rows) for _, limit in sides], (-1, rows))
-        self.u = np.zeros(rows) + (lower if self.is_constant else 0.0)
-        self.s = self.g = self.ds = self.dg = self.limits
-        self.count = self.limits.size
+def box_barrier(rows: int, lower: Weight, upper: Weight, kappa: Weight, centre: Weight, size: float) -> Barrier:
+    """`size` is a generous guess at a multiplier that has only one limit."""
+    if not np.count_nonzero(lower != upper):
+        return Unlimited(np.full(rows, np.inf), lower + np.zeros(rows))
+    sides = [(sign, limit) for sign, limit in ((1.0, upper), (-1.0, lower)) if not np.count_nonzero(np.isinf(limit))]
+    return Box(rows, sides, kappa, centre, size) if sides else Unlimited(kappa + np.zeros(rows), None)
+
+
+class Unlimited(Barrier):
+    """A multiplier that needs no barrier: a quadratic's, an equality's, or the `constant` one of a linear term."""
+
+    count = 0
+
+    def __init__(self, compliance: Array, constant: Array | None) -> None:
+        self.compliance, self._constant = compliance, constant
 
     def start(self, z: Array, u: Array | None, margin: float) -> None:
-        z = z - self.centre
-        if len(self.signs) == 2:
-            half = np.maximum((self.limits[0] - self.limits[1]) / 2, NARROWEST)
-            middle, inside = self.limits.mean(axis=0), 0.0 if u is None else 1 - margin
-            offset = np.clip((0 if u is None else u) - middle, -inside * half, inside * half)
-            self.u, self.g = middle + offset, half - self.signs * offset
-            self.s = np.maximum(self.signs * (z - self.kappa * self.u), 0.0) + margin * np.minimum(1.0, 1 / half)
-        elif len(self.signs):
-            slack = np.maximum(self.signs * z, 0.0)
-            self.g = np.maximum(0.0 if u is None else self.signs * (self.limits - u), 0.0) + margin * (
-                self._size if u is None else 1.0
-            ) / (1 + slack)
-            self.u, self.s = (self.limits - self.signs * self.g)[0], slack + margin
-        elif not self.is_constant:
-            self.u = z / self.kappa if self.kappa.any() else self.u if u is None else u
+        if self._constant is not None:
+            self.u = self._constant
+        else:
+            self.u = z / self.compliance if self.compliance.any() else np.zeros(len(z)) if u is None else u
 
     def linearise(self, z: Array) -> None:
-        self._ratio, self._shift = self.s / self.g, z - self.centre - self.kappa * self.u
-        self.compliance = np.full(len(z), np.inf) if self.is_constant else self.kappa + self._ratio.sum(axis=0)
+        self._shift = z - self.compliance * self.u if self._constant is None else z
 
     def shift(self, target: float | None) -> Array:
-        if target is None or not self.count:
-            self._aim = 0.0
-            return self._shift
-        self._aim = (target - self.ds * self.dg) / self.g
-        return self._shift - self.signs[:, 0] @ self._aim
+        return self._shift
 
     def aim(self, dz: Array, du: Array) -> float:
-        self.du = du
-        if not self.count:
-            return 0.0
-        self.dg = -self.signs * du
-        self.ds = self._aim - self.s - self._ratio * self.dg
-        return -min((self.dg / self.g).min(), (self.ds / self.s).min())
+        self._du = du
+        return 0.0
 
     def gap(self, length: float = 0.0) -> float:
-        if not (length and self.count):
-            return float(np.vdot(self.s, self.g))
-        return float(np.vdot(self.s + length * self.ds, self.g + length * self.dg))
+        return 0.0
 
     def move(self, length: float) -> None:
-        self.u = self.u + length * self.du
-        if self.count:
-            self.s, self.g = self.s + length * self.ds, self.g + length * self.dg
+        self.u = self.u + length * self._du
 
     def rounded(self, z: Array) -> tuple[Array, Array]:
-        if not self.count:
-            return z, self.u
+        return z, self.u
+
+
+class Pairs(Barrier):
+    """Products s·g of positive numbers, each in an array with a row for each sign σ."""
+
+    s: Array
+    g: Array
+    ds: Array
+    dg: Array
+
+    def _aimed_at(self, target: float | None) -> Weight:
+        """What s is to become if g stays, with the last step's second-order term."""
+        self._aim = 0.0 if target is None else (target - self.ds * self.dg) / self.g
+        return self._aim
+
+    def _reach(self, dg: Array) -> float:
+        growth = dg / self.g
+        self.dg, self.ds = dg, self._aim - self.s * (1 + growth)
+        return -min(least(growth), least(self.ds / self.s))
+
+    def gap(self, length: float = 0.0) -> float:
+        s, g = (self.s + length * self.ds, self.g + length * self.dg) if length else (self.s, self.g)
+        return float(np.vdot(s, g))
+
+    def move(self, length: float) -> None:
+        self.s, self.g = self.s + length * self.ds, self.g + length * self.dg
+
+
+class Box(Pairs):
+    def __init__(
+        self, rows: int, sides: Sequence[tuple[float, Weight]], kappa: Weight, centre: Weight, size: float
+    ) -> None:
+        self.kappa, self.centre, self._size = kappa, centre, size
+        self._signs, self.limits = np.array([sign for sign, _ in sides]), np.empty((len(sides), rows))
+        for own, (_, limit) in zip(self.limits, sides, strict=True):
+            own[:] = limit
+        self.count, self._is_plain = self.limits.size, not (np.count_nonzero(kappa) or np.count_nonzero(centre))
+
+    def start(self, z: Array, u: Array | None, margin: float) -> None:
+        z, signs = z - self.centre, self._signs[:, None]
+        if len(signs) == 2:
+            half, middle = np.maximum((self.limits[0] - self.limits[1]) / 2, NARROWEST), self.limits.sum(axis=0) / 2
+            offset = 0 * half if u is None else np.clip(u - middle, (margin - 1) * half, (1 - margin) * half)
+            self.u, self.g = middle + offset, half - signs * offset
+            self.s = np.maximum(signs * (z - self.kappa * self.u), 0.0) + margin * np.minimum(1.0, 1 / half)
+            return
+        slack = np.maximum(signs * z, 0.0)
+        inside = margin / (1 + slack)
+        self.g = self._size * inside if u is None else np.maximum(signs * (self.limits - u), 0.0) + inside
+        self.u, self.s = (self.limits - signs * self.g)[0], slack + margin
+
+    def linearise(self, z: Array) -> None:
+        ratios = self.s / self.g
+        self.compliance, self._shift = ratios[0] if len(ratios) == 1 else ratios[0] + ratios[1], z
+        if not self._is_plain:
+            self.compliance, self._shift = self.compliance + self.kappa, z - self.centre - self.kappa * self.u
+
+    def shift(self, target: float | None) -> Array:
+        aim = self._aimed_at(target)
+        return self._shift if target is None else self._shift - self._signs.dot(aim)
+
+    def aim(self, dz: Array, du: Array) -> float:
+        self._du = du
+        return self._reach(-self._signs[:, None] * du)
+
+    def move(self, length: float) -> None:
+        super().move(length)
+        self.u = self.u + length * self._du
+
+    def rounded(self, z: Array) -> tuple[Array, Array]:
         at_limit = self.dg / self.g < self.ds / self.s
-        is_free = at_limit.any(axis=0)
+        is_free = at_limit[0] | at_limit[-1]
         u = np.where(is_free, np.where(at_limit[0], self.limits[0], self.limits[-1]), self.u)
         return np.where(is_free | (self.kappa > 0), z, self.centre), u

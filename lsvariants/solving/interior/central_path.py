@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...arrays import EPS, Array
+from ...arrays import EPS, Array, total
 from ...functions import Epigraph, Function
 from ...functions.curvature import Partition
 from ..condensed import Linearised, Solver, is_condensable, system_for
@@ -15,8 +15,9 @@ from ..linalg.work import Budget
 from ..problem import Block, Point, Problem
 from .ball import Ball
 from .barrier import Barrier
-from .box import Box
+from .box import box_barrier
 from .cone import Cone
+from .simplex import Simplex
 
 GAPS = 1e-8, 1e-13  # relative ones at which the faces are worth a try; the second is for a nearly degenerate problem
 MOST_STEPS = 80
@@ -46,57 +47,65 @@ def _multiplier_size(D: Map) -> float:
     return min((D.shape[1] / D.copies) ** order, LARGEST_START)
 
 
+def _barriers(block: Block) -> list[Barrier]:
+    function, rows = block.function, len(block.c)
+    if isinstance(function, Epigraph):
+        return [Ball(block.body, block.weight, -block.c[-1])]
+    if function.norm_order == np.inf:
+        return [Simplex(rows, block.weight)]
+    if has_cones(function):
+        return [Cone(function.groups or Partition.whole(rows), block.weight)]
+    return [
+        box_barrier(rows, *part, _multiplier_size(block.D)) for part in function.conjugate_parts(block.weight) or []
+    ]
+
+
 class _Smoothed:
-    """One block, whose u is the sum of its barriers'."""
+    """One block, whose u is the sum of its barriers'. The linear system solves for the du of its `explicit` rows."""
 
-    def __init__(self, block: Block, x: Array, u: Array | None, margin: float) -> None:
-        function, self.block = block.function, block
-        self.barriers: list[Barrier] = [
-            Box(len(block.c), *part, _multiplier_size(block.D)) for part in function.conjugate_parts(block.weight) or []
-        ]
-        if isinstance(function, Epigraph):
-            self.barriers = [Ball(block.body, block.weight, -block.c[-1])]
-        elif has_cones(function):
-            self.barriers = [Cone(function.groups or Partition.whole(len(block.c)), block.weight)]
+    def __init__(self, block: Block, explicit: Array, x: Array, u: Array | None, margin: float) -> None:
+        self.block, self.explicit, self.barriers, self.z = block, explicit, _barriers(block), block.z(x)
         for barrier in self.barriers:
-            barrier.start(block.z(x), u, margin)
+            barrier.start(self.z, u, margin)
 
-    def linearised(self, x: Array, explicit: Array) -> Linearised:
-        self.z, self.explicit, (first, *others) = self.block.z(x), explicit, self.barriers
+    def linearised(self, x: Array) -> Linearised:
+        self.z, (first, *others) = self.block.z(x), self.barriers
         for barrier in self.barriers:
             barrier.linearise(self.z)
         self._heights = [1 / barrier.compliance for barrier in self.barriers]
-        height = np.sum(self._heights, axis=0) if others or explicit.size else self._heights[0]
+        height = total(self._heights)
         self._compliance = 1 / height if others else first.compliance
-        height[explicit] = 0.0
+        if self.explicit.size:
+            height = height.copy()
+            height[self.explicit] = 0.0
         return Linearised(self._compliance, height, first.direction, first.normal)
 
     def right_sides(self, target: float | None) -> tuple[Array, Array]:
         """u + du for a step with dz = 0, but u alone in the explicit rows; and those rows' shifts."""
         self._shifts, rows = [barrier.shift(target) for barrier in self.barriers], self.explicit
-        parts = [h * b.projected(shift) for b, h, shift in zip(self.barriers, self._heights, self._shifts, strict=True)]
-        du = sum(parts[1:], parts[0])
-        shifts = self._shifts[0][rows] if len(parts) == 1 else (du * self._compliance)[rows]
-        du[rows] = 0.0
+        du, shifts = total(self._responses(None)), np.zeros(0)
+        if rows.size:
+            shifts, du[rows] = (self._shifts[0] if len(self.barriers) == 1 else du * self._compliance)[rows], 0.0
         for barrier in self.barriers:
             du += barrier.u
         return du, shifts
 
+    def _responses(self, dz: Array | None) -> list[Array]:
+        each = zip(self.barriers, self._heights, self._shifts, strict=True)
+        return [height * barrier.response(dz, shift) for barrier, height, shift in each]
+
     def aim(self, dx: Array, explicit_du: Array) -> float:
-        dz, reach = self.block.D.dot(dx), 0.0
-        for barrier, height, shift in zip(self.barriers, self._heights, self._shifts, strict=True):
-            du = height * barrier.projected(dz + shift)
-            if len(self.barriers) == 1:
-                du[self.explicit] = explicit_du
-            reach = max(reach, barrier.aim(dz, du))
-        return reach
+        responses = self._responses(dz := self.block.D.dot(dx))
+        if self.explicit.size and len(responses) == 1:
+            responses[0][self.explicit] = explicit_du
+        return max(barrier.aim(dz, du) for barrier, du in zip(self.barriers, responses, strict=True))
 
     def rounded(self, x: Array) -> tuple[Array, Array]:
-        z, total = self.block.z(x), np.zeros(len(self.z))
+        z, multiplier = self.block.z(x), np.zeros(len(self.z))
         for barrier in self.barriers:
             z, u = barrier.rounded(z)
-            total += u
-        return z, total
+            multiplier += u
+        return z, multiplier
 
 
 class CentralPath:
@@ -111,46 +120,46 @@ class CentralPath:
                 self._start(problem, None)
                 continue
             infeasibility, short_steps = infeasibility * (1 - length), short_steps + 1 if length < SHORT_STEP else 0
-            error = max(self._relative_gap(), infeasibility)
+            error = infeasibility if infeasibility > gaps[0] ** 0.5 else max(self._relative_gap(), infeasibility)
             is_last = short_steps == MOST_SHORT_STEPS or steps == MOST_STEPS
             if error <= (gaps[0] ** 0.5 if is_last else gaps[0]):
                 log.debug("central path: gap %.0e after %d steps", error, steps)
                 z, u = zip(*(each.rounded(self.x) for each in self._blocks), strict=True)
-                multipliers = [np.sum([barrier.u for barrier in each.barriers], axis=0) for each in self._blocks]
+                multipliers = [total([barrier.u for barrier in each.barriers]) for each in self._blocks]
                 yield problem.point(self.x, multipliers), Point(self.x, list(z), list(u))
                 gaps = [gap for gap in gaps[1:] if gap < error]
-            if is_last or not gaps or not np.isfinite(length + self._gap()):
+            if is_last or not gaps or not np.isfinite(length + self._gap):
                 return
 
     def _start(self, problem: Problem, near: Point | None) -> None:
         self.problem, self.x = problem, near.x if near else np.zeros(problem.size)
+        self._system, margin = system_for(problem), WARM_MARGIN if near else 1.0
         self._blocks = [
-            _Smoothed(block, self.x, near.u[k] if near else None, WARM_MARGIN if near else 1.0)
+            _Smoothed(block, self._system.explicit[k], self.x, near.u[k] if near else None, margin)
             for k, block in enumerate(problem.blocks)
         ]
         self._barriers = [barrier for each in self._blocks for barrier in each.barriers]
-        self._system = system_for(problem)
+        self._pairs, self._gap = sum(barrier.count for barrier in self._barriers), self._gap_after(0.0)
 
-    def _gap(self, length: float = 0.0) -> float:
+    def _gap_after(self, length: float) -> float:
         return sum(barrier.gap(length) for barrier in self._barriers)
 
     def _relative_gap(self) -> float:
         size = sum(each.block.function.magnitude(each.z, each.block.weight) for each in self._blocks)
-        return self._gap() / (size + EPS**0.5)
+        return self._gap / (size + EPS**0.5)
 
     def _step(self, budget: Budget, to_boundary: float) -> float:
-        linearised = [
-            each.linearised(self.x, rows) for each, rows in zip(self._blocks, self._system.explicit, strict=True)
-        ]
+        linearised = [each.linearised(self.x) for each in self._blocks]
         solve = self._system.factorised(self.problem.blocks, linearised, budget)
         dx, reach = self._direction(solve, None)
-        if gap := self._gap():
-            centring = (self._gap(1 / max(reach, 1.0)) / gap) ** 3
-            dx, reach = self._direction(solve, centring * gap / sum(barrier.count for barrier in self._barriers))
+        if self._gap:
+            centring = (self._gap_after(1 / max(reach, 1.0)) / self._gap) ** 3
+            dx, reach = self._direction(solve, centring * self._gap / self._pairs)
         length = 1 / max(reach / to_boundary, 1.0)
         self.x = self.x + length * dx
         for barrier in self._barriers:
             barrier.move(length)
+        self._gap = self._gap_after(0.0)
         return length
 
     def _direction(self, solve: Solver, target: float | None) -> tuple[Array, float]:

@@ -28,7 +28,7 @@ class Cone(Barrier):
     def start(self, z: Array, u: Array | None, margin: float) -> None:
         u = np.zeros(len(z)) if u is None else u
         self.u = u * np.minimum(1, (1 - margin) * self.weight / (self.groups.norms(u) + TINY))[self.groups.labels]
-        self.t = self.groups.norms(z) + margin * np.minimum(1.0, 1 / self.weight)
+        self.z, self.t = z, self.groups.norms(z) + margin * np.minimum(1.0, 1 / self.weight)
 
     def linearise(self, z: Array) -> None:
         sums, each, t, weight, u = self.groups.sums, self.groups.labels, self.t, self.weight, self.u
@@ -58,7 +58,8 @@ class Cone(Barrier):
         self._shift = of_s[each] * self.z + of_ds[each] * dz - of_inverse[each] * self.u
         return self._shift
 
-    def projected(self, vector: Array) -> Array:
+    def response(self, dz: Array | None, shift: Array) -> Array:
+        vector = super().response(dz, shift)
         return vector - self.direction * self.groups.sums(self.direction * vector)[self.groups.labels]
 
     def aim(self, dz: Array, du: Array) -> float:
