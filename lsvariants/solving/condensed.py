@@ -139,7 +139,8 @@ def is_condensable(block: Block) -> bool:
     if block.function.norm_order == 2:
         return block.D.has_sparse_gram and bool(block.weight)
     if block.function.norm_order == np.inf:
-        return bool(block.weight) and (block.is_dense_data or block.D.has_sparse_gram)
+        is_tall = block.D.shape[0] >= block.D.shape[1]  # a wide fit ties most rows, and the path stalls
+        return bool(block.weight) and (is_tall if block.D.is_dense else block.D.has_sparse_gram)
     if (groups := block.function.groups) is None:
         return block.function.conjugate_parts(1.0) is not None
     return block.D.is_stencil and bool(block.weight) and groups.sizes.max() <= NARROW

@@ -35,11 +35,6 @@ class Block:
         """The number of rows before the epigraph variables."""
         return len(self.c) - self.function.epigraph_rows
 
-    @property
-    def is_dense_data(self) -> bool:
-        """Whether D is dense, and fits data or is as large as a quadratic form's."""
-        return self.D.is_dense and (self.fits_data or 2 * len(self.c) > self.D.shape[1])
-
     def z(self, x: Array) -> Array:
         return self.D.dot(x) - self.c if self.has_offset else self.D.dot(x)
 
@@ -121,7 +116,8 @@ class Problem:
 
     @property
     def has_dense_data(self) -> bool:
-        return any(block.is_dense_data for block in self.blocks)
+        """A matrix that fits data is dense, or one as large as a quadratic form's."""
+        return any(block.D.is_dense and (block.fits_data or 2 * len(block.c) > self.size) for block in self.blocks)
 
     @property
     def loss(self) -> int:

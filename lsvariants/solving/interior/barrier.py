@@ -2,7 +2,14 @@
 
 from abc import ABC, abstractmethod
 
-from ...arrays import Array
+from ...arrays import Array, norm
+
+LEAST_SPREAD, MOST_SPREAD = 0.02, 0.3  # of a scaled problem's z or u, in setting how far to move a neighbour's inside
+
+
+def spread(vector: Array) -> float:
+    """About how much a neighbouring solution's entries may have to move."""
+    return min(norm(vector) / len(vector) ** 0.5 + LEAST_SPREAD, MOST_SPREAD)
 
 
 class Barrier(ABC):

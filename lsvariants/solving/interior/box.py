@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...arrays import Array, Weight, least
-from .barrier import Barrier
+from .barrier import Barrier, spread
 
 NARROWEST = 1e-13  # a box of no width, as under a weight of zero, is given this one
 
@@ -94,16 +94,18 @@ class Box(Pairs):
 
     def start(self, z: Array, u: Array | None, margin: float) -> None:
         z, signs = z - self.centre, self._signs[:, None]
+        reach = 1.0 if u is None else spread(z)
         if len(signs) == 2:
             half, middle = np.maximum((self.limits[0] - self.limits[1]) / 2, NARROWEST), self.limits.sum(axis=0) / 2
             offset = 0 * half if u is None else np.clip(u - middle, (margin - 1) * half, (1 - margin) * half)
             self.u, self.g = middle + offset, half - signs * offset
-            self.s = np.maximum(signs * (z - self.kappa * self.u), 0.0) + margin * np.minimum(1.0, 1 / half)
+            self.s = np.maximum(signs * (z - self.kappa * self.u), 0.0) + margin * np.minimum(reach, 1 / half)
             return
         slack = np.maximum(signs * z, 0.0)
-        inside = margin / (1 + slack)
-        self.g = self._size * inside if u is None else np.maximum(signs * (self.limits - u), 0.0) + inside
-        self.u, self.s = (self.limits - signs * self.g)[0], slack + margin
+        self.g = margin * (self._size if u is None else spread(u)) / (1 + slack / reach)
+        if u is not None:
+            self.g += np.maximum(signs * (self.limits - u), 0.0)
+        self.u, self.s = (self.limits - signs * self.g)[0], slack + margin * reach
 
     def linearise(self, z: Array) -> None:
         ratios = self.s / self.g

@@ -23,7 +23,7 @@ GAPS = 1e-8, 1e-13  # relative ones at which the faces are worth a try; the seco
 MOST_STEPS = 80
 TO_BOUNDARY = 0.99, 0.9999  # of the longest step: at first, and as the residuals vanish
 SHORT_STEP, MOST_SHORT_STEPS = 0.02, 4  # so many in a row mean that the problem is infeasible or beyond the arithmetic
-WARM_MARGIN = 0.03  # how far inside its limits a neighbouring solution is put
+WARM_MARGIN = 0.1  # how far inside its limits a neighbouring solution is put
 LARGEST_START = 1e6  # of a multiplier; a larger one leaves too few digits for the end
 JAMMED = 0.1  # a first step this short means that the neighbour's faces are no help
 

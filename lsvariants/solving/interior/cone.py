@@ -8,7 +8,7 @@ import numpy as np
 
 from ...arrays import TINY, Array, Weight
 from ...functions.curvature import Partition
-from .barrier import Barrier
+from .barrier import Barrier, spread
 
 TO_BOUNDARY = 0.96  # a longer step leaves some group so far off the central path that the next ones are short
 ROWS_TO_A_SHARE = 4
@@ -26,9 +26,9 @@ class Cone(Barrier):
         self.count = int(self._shares.sum())
 
     def start(self, z: Array, u: Array | None, margin: float) -> None:
-        u = np.zeros(len(z)) if u is None else u
+        u, reach = (np.zeros(len(z)), 1.0) if u is None else (u, spread(z))
         self.u = u * np.minimum(1, (1 - margin) * self.weight / (self.groups.norms(u) + TINY))[self.groups.labels]
-        self.z, self.t = z, self.groups.norms(z) + margin * np.minimum(1.0, 1 / self.weight)
+        self.z, self.t = z, self.groups.norms(z) + margin * np.minimum(reach, 1 / self.weight)
 
     def linearise(self, z: Array) -> None:
         sums, each, t, weight, u = self.groups.sums, self.groups.labels, self.t, self.weight, self.u

@@ -7,6 +7,7 @@ and Σ ds = 0 gives dt. That takes the square of the vector Σ σr, over the tot
 import numpy as np
 
 from ...arrays import Array, largest
+from .barrier import spread
 from .box import Pairs
 
 SIGNS = np.array([1.0, -1.0])
@@ -22,7 +23,7 @@ class Simplex(Pairs):
 
     def start(self, z: Array, u: Array | None, margin: float) -> None:
         level = largest(z)
-        self.g = level + margin * (level or 1.0) - SIGNS[:, None] * z
+        self.g = level + margin * ((level or 1.0) if u is None else spread(z)) - SIGNS[:, None] * z
         known = np.zeros(self.g.shape) if u is None else np.maximum(SIGNS[:, None] * u, 0.0)
         shares = known + max(margin * self._weight, self._weight - known.sum()) / (self.g * (1 / self.g).sum())
         self.s = shares * (self._weight / shares.sum())
