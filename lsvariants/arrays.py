@@ -65,7 +65,8 @@ def read_only(array: Array) -> Array:
 
 
 def stacked_rows(parts: list[Matrix], size: int) -> sparse.csr_array:
-    return sparse.vstack([sparse.csr_array((0, size)), *map(sparse.csr_array, parts)], format="csr")
+    parts = [part if type(part) is sparse.csr_array else sparse.csr_array(part) for part in parts]
+    return sparse.vstack(parts, format="csr") if parts else sparse.csr_array((0, size))
 
 
 def picked(entries: Array, size: int, coefficients: Array | float = 1.0) -> sparse.csr_array:

@@ -8,8 +8,8 @@ import cvxpy as cp
 import numpy as np
 
 from .arrays import Array
+from .functions.trees import value_at
 from .modelling.from_problem import Layout
-from .reading.scope import value_at
 from .results import Solution
 
 

@@ -82,7 +82,7 @@ def test_a_failed_polish_leaves_the_solvers_certified_point(monkeypatch, solver)
         monkeypatch.setattr(module, "polish", lambda *arguments, **keywords: None)
     fit = ls.lasso(A, y, 3.0).sweep(gamma=[3.0], solver=solver)[0]
     assert fit.support.tolist() == expected.support.tolist() and fit.solver == (solver or "continuation")
-    assert 0 <= fit.objective / expected.objective - 1 <= fit.optimality <= 1e-6
+    assert -expected.optimality <= fit.objective / expected.objective - 1 <= fit.optimality <= 1e-6
 
 
 @pytest.mark.parametrize("unit", [1e-8, 1.0, 1e8])

@@ -12,6 +12,7 @@ from cvxpy.atoms.elementwise.elementwise import Elementwise
 from scipy import sparse
 
 from ..arrays import Array, Weight, largest, power_of_two
+from .trees import HUBER
 
 PROBE_OCTAVES = 40  # far enough apart that an atom which is only nearly homogeneous shows it
 SMALLEST_SHARE = 1e-6  # of the largest argument: a smaller one is mostly the last solve's error
@@ -44,7 +45,7 @@ def balanced(expression: Any) -> Any:
     if type(expression) is cp.entr:
         s = _entry_sizes(arguments)
         return cp.multiply(s, cp.entr(arguments[0] / s)) - cp.multiply(np.log(s), arguments[0])
-    if type(expression) is type(cp.huber(0)) and len(arguments) == 1:  # its threshold is no argument
+    if type(expression) is HUBER and len(arguments) == 1:  # its threshold is no argument
         s = float(power_of_two(size_of(arguments[0])))
         return s**2 * cp.huber(arguments[0] / s, expression.M.value / s)
     for scaled in ([not argument.is_constant() for argument in arguments], [True] * len(arguments)):

@@ -1,14 +1,16 @@
 """A user's own convex CVXPY penalty or constraints. We can evaluate it, but know neither conjugate nor faces."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
 from ..arrays import TINY, Array, Weight
-from .balancing import balanced, balanced_constraint, size_of, value_of
+from .balancing import balanced, balanced_constraint, size_of
 from .base import Face, Function, weighted
+from .trees import value_at
 
 
 class Opaque(Function):
@@ -22,7 +24,7 @@ class Opaque(Function):
     def __init__(self, build: Callable[[Any], Any], is_constraint: bool, unit: Weight = None) -> None:
         self.build, self.is_constraint, self.is_scaled = build, is_constraint, unit is not None
         self.unit = 1.0 if unit is None else unit
-        self._spare_trees: list[tuple[Any, Any]] = []
+        self._trees: dict[int, tuple[int, Any]] = {}  # for each length of z, a variable's id and its expression
 
     def expression(self, weight: Any, z: Any, *epigraph_rows: Any) -> Any:
         """A scaled z must come with a typical value."""
@@ -48,15 +50,13 @@ class Opaque(Function):
         return weight * last[1]
 
     def _evaluated(self, z: Array) -> float:
-        """A tree is taken from the spare ones while it holds z, so that threads never share one."""
-        try:
-            variable, tree = self._spare_trees.pop()
-            variable.value = self.unit * z
-        except IndexError:
-            tree = self.build(variable := cp.Variable(len(z), value=self.unit * z))
-        value = float(np.sum(value_of(tree)))
-        self._spare_trees.append((variable, tree))
-        return value
+        """NaN where an atom has no value."""
+        if len(z) not in self._trees:
+            self._trees[len(z)] = (variable := cp.Variable(len(z))).id, self.build(variable)
+        key, tree = self._trees[len(z)]
+        with np.errstate(all="ignore"), suppress(ValueError, np.linalg.LinAlgError):
+            return float(np.sum(value_at(tree, {key: self.unit * z})))
+        return np.nan
 
     def violation(self, z: Array, weight: Weight, size: Array) -> float:
         if not self.is_constraint:
@@ -78,7 +78,7 @@ class Opaque(Function):
 
     def rescaled(self, weight: Weight, unit: Weight, value_unit: float) -> tuple[Function, Weight]:
         scaled = Opaque(self.build, self.is_constraint, self.unit * unit)
-        scaled._spare_trees = self._spare_trees
+        scaled._trees = self._trees
         return scaled, weight / value_unit
 
 

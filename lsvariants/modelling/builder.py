@@ -125,7 +125,8 @@ class SolverProblem:
     def objective_mismatch(self, solution: Any) -> float:
         """How far the solver's objective, which is that of its own extra variables, is from the true one."""
         self.problem.unpack(solution)
-        if not np.isfinite(self.problem.value):
+        if not np.isfinite(value := self.problem.value):
             for z in self._own_arguments:
                 z.value = without_negative_dust(z.value)
-        return float(abs(self.problem.objective.value - solution.opt_val))
+            value = self.problem.objective.value
+        return float(abs(value - solution.opt_val))

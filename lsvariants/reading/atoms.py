@@ -8,11 +8,12 @@ from cvxpy.atoms.affine.unary_operators import NegExpression
 
 from ..arrays import Array
 from ..functions import Absolute, ExpectileSum, Function, GroupNorm, HalfSquare, HuberSum, Maximum, Pinball
+from ..functions.trees import HUBER
 from ..quantities import evaluate
 from .forms import Form, NoRule
 from .operators import reduced_into, spread
 from .rewrites import inside_pos, is_two_norm, name_of, rewritten
-from .scope import HUBER, Scope
+from .scope import Scope
 
 
 class Entries(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array, Matrix
+from ..arrays import Array, Matrix, stacked_rows
 from ..quantities import Derived, Ref, Values, evaluate
 
 DENSE_SHARE = 0.4  # of a matrix's entries, from which its products are quicker when it is stored dense
@@ -35,9 +35,9 @@ def picking(columns: Array, width: int, values: Any = 1.0) -> Matrix:
     """Row i takes values[i] times the entry columns[i], or nothing where that is negative."""
     if len(columns) == width and isinstance(values, float) and (columns == np.arange(width)).all():
         return values
-    kept = columns >= 0
-    entries = (values * np.ones(len(columns)))[kept]
-    return sparse.csr_array((entries, columns[kept], np.append(0, np.cumsum(kept))), shape=(len(columns), width))
+    kept, starts = columns >= 0, np.zeros(len(columns) + 1, dtype=np.intp)
+    starts[1:] = kept.cumsum()
+    return sparse.csr_array(((values * np.ones(len(columns)))[kept], columns[kept], starts), (len(columns), width))
 
 
 def diagonal(factors: Array) -> Matrix:
@@ -143,7 +143,7 @@ def stacked(forms: Sequence[Form]) -> Form:
             as_matrix(f.parts[name], f.rows) if name in f.parts else sparse.csr_array((f.rows, width)) for f in forms
         ]
         is_dense = not any(map(sparse.issparse, blocks))
-        parts[name] = np.vstack(blocks) if is_dense else sparse.vstack(list(map(sparse.csr_array, blocks)), "csr")
+        parts[name] = np.vstack(blocks) if is_dense else stacked_rows(blocks, width)
     return Form(sum(form.rows for form in forms), parts, joined([form.constant for form in forms]))
 
 

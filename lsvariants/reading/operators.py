@@ -1,6 +1,7 @@
 """The matrix by which an affine atom acts on each of its arguments. Types are matched exactly: atoms are subclassed."""
 
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Any
 
 import cvxpy as cp
@@ -91,17 +92,25 @@ def operators(node: Any, scope: Scope) -> Operators:
         return [(other, matrix_product(node, scope.frozen_value(constant)))]
     if kind.__module__.endswith(".wraps"):
         return [(node.args[0], 1.0)]
-    return _rearrangement(node) if kind.__name__ in _REARRANGING else _gradients(node, scope)
+    return _rearrangement(node) if is_rearrangement(node) else _gradients(node, scope)
+
+
+def is_rearrangement(node: Any) -> bool:
+    return type(node).__name__ in _REARRANGING
+
+
+def sources_of(node: Any) -> Array:
+    """Each entry's place among all the arguments' entries, or −1. The atom is asked where it puts 1, 2, 3, …"""
+    ends = accumulate(arg.size for arg in node.args)
+    numbered = [np.arange(1 + end - a.size, 1 + end).reshape(a.shape) for a, end in zip(node.args, ends, strict=True)]
+    return flat(node.numeric(numbered)).astype(np.intp) - 1
 
 
 def _rearrangement(node: Any) -> Operators:
-    """The atom is asked where it puts the numbers 1, 2, 3, …"""
-    starts = np.cumsum([1, *(arg.size for arg in node.args)])
-    numbered = [np.arange(start, start + a.size).reshape(a.shape) for a, start in zip(node.args, starts, strict=False)]
-    sources = flat(node.numeric(numbered)).astype(np.intp)
+    sources, ends = sources_of(node), accumulate(arg.size for arg in node.args)
     return [
-        (arg, picking(np.where(sources < start + arg.size, sources - start, -1), arg.size))
-        for arg, start in zip(node.args, starts, strict=False)
+        (arg, picking(np.where(sources < end, sources - (end - arg.size), -1), arg.size))
+        for arg, end in zip(node.args, ends, strict=True)
     ]
 
 

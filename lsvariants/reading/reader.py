@@ -18,18 +18,21 @@ from cvxpy.atoms.affine.sum import Sum
 
 from ..arrays import Array
 from ..functions import Absolute, GroupNorm, HuberSum, Linear, Nonpositive, Padded, Pinball, Zero
+from ..functions.trees import value_at
 from ..quantities import Values
 from ..terms.pieces import Piece
 from . import unread
 from .atoms import Entries, entries_of
 from .drafts import PERTURBATION, Draft, as_piece, by_unknown, merged, with_kinks_joined
 from .forms import Form, NoRule, as_matrix, diagonal, flat, lifted, stacked, varies
+from .narrow import narrow_form
 from .operators import COMPLEX_PARTS, is_affine_atom, operators, reduced_into, spread
 from .rewrites import name_of, padded_parts, rewritten
-from .scope import Scope, value_at
+from .scope import Scope
 from .summands import Summand, Weights, summands
 
 MOST_CONES = 24  # in one constraint. Each is a piece, and more are quicker in the conic solver's hands.
+LOOP = 8  # expressions, after which short ones are likely to come from a loop
 _serial = count(1)  # the terms of a model are read apart, and their variables must not share a name
 
 
@@ -108,7 +111,7 @@ class Reader:
         """An affine expression; or a bound on a convex or concave one, which is tight wherever that matters."""
         if id(node) in self._forms:
             return self._forms[id(node)][1]
-        form = self._form(node)
+        form = len(self._forms) > LOOP and narrow_form(node, self.scope) or self._form(node)
         if node.args and form.parts:
             self.scope.confirm(node, self.scope.at_probes(form))
         if not any(name in form.parts for name, _ in self._own):

@@ -9,11 +9,12 @@ import cvxpy as cp
 import numpy as np
 
 from ..functions import Opaque
+from ..functions.trees import substituted
 from .drafts import Draft
 from .forms import Form, stacked
 from .operators import is_affine_atom
 from .rewrites import name_of
-from .scope import Leaf, Scope, substituted
+from .scope import Leaf, Scope
 from .summands import Summand, Weights
 
 

@@ -82,11 +82,12 @@ def _needs_refinement(block: Block) -> bool:
 
 def _our_options(problem: Problem, request: Request) -> dict[str, Any]:
     if request.solver == DEFAULT:
-        names, rough = ("tol_gap_abs", "tol_gap_rel", "tol_feas"), request.polished and not request.precise
+        names = "tol_gap_abs", "tol_gap_rel", "tol_feas"
         options: dict[str, Any] = dict.fromkeys(names, _tolerance(request)) | {"direct_solve_method": "qdldl"}
         if not problem.is_exact:
             options |= {f"reduced_{name}": REDUCED for name in names} | {"accept_unknown": True}
-        return options | {"iterative_refinement_enable": not rough or any(map(_needs_refinement, problem.blocks))}
+        is_last_word = request.precise or problem.is_exact and not request.polished
+        return options | {"iterative_refinement_enable": is_last_word or any(map(_needs_refinement, problem.blocks))}
     if request.solver == FALLBACK:
         affordable = FIRST_ORDER * request.work / conic_iteration_work(problem)
         options = {
