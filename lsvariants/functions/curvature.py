@@ -82,6 +82,15 @@ class Curvature:
             L -= np.multiply.outer(d / (1 + max(1 - d.dot(d), 0.0) ** 0.5), d.dot(L))  # the root of P
         return L
 
+    def gram(self, M: Array) -> Array:
+        """MᵀHM. With one height the direction is taken from the product, which spares three passes over M."""
+        if isinstance(self.height, np.ndarray) or self.direction is None:
+            L = self.root(M)
+            return L.T @ L
+        M = self.folded(M)
+        along = self.direction.dot(M)
+        return self.height * (M.T @ M - np.multiply.outer(along, along))
+
     def times(self, dz: Array) -> Array:
         """H·dz."""
         product = self.height * self.projected(dz)

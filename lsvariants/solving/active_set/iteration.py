@@ -101,14 +101,13 @@ class ActiveSet:
 
     def _dropping(self, step: Step, is_blocked: bool) -> list[Crossings]:
         """Complete the step's multipliers, and find those that leave their limits."""
-        faces, system = self.faces, self._system
-        if not is_blocked and self._fits_exactly(step):
+        faces = self.faces
+        if self._system is None or not is_blocked and self._fits_exactly(step):
             step.du = [-face.u for face in faces]
-        elif system and (self.rule is PivotRule.HOMOTOPY or not is_blocked):  # block pivoting mends x first
-            size = self.problem.loss_gradient_size([face.u for face in faces]) or max(largest(f.u) for f in faces)
-            system.complete(step, faces, DUAL_SLACK * size, self._most_drops())
-            return [face.dropping(du, DUAL_SLACK * size) for face, du in zip(faces, step.du, strict=True)]
-        return [NO_CROSSINGS] * len(faces)
+            return [NO_CROSSINGS] * len(faces)
+        size = self.problem.loss_gradient_size([face.u for face in faces]) or max(largest(f.u) for f in faces)
+        self._system.complete(step, faces, DUAL_SLACK * size, self._most_drops())
+        return [face.dropping(du, DUAL_SLACK * size) for face, du in zip(faces, step.du, strict=True)]
 
     def _is_ray(self, step: Step, length: float, scale: float) -> bool:
         if length > ENDLESS * (1 + scale):

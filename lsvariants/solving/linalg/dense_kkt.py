@@ -75,8 +75,7 @@ def _hessian(curved: Curved, basis: Basis) -> Array:
             L, W = curvature.sparse_parts(basis.sparse(D.matrix))
             part = (L.T @ L - W.T @ W).toarray(order="C")
         else:
-            L = curvature.root(basis.matrix(D))
-            part = L.T @ L
+            part = curvature.gram(basis.matrix(D))
         H = part if H is None else np.add(H, part, out=H)
     H = np.zeros((k, k)) if H is None else H
     H.reshape(-1)[:: k + 1] += diagonal
