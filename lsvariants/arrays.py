@@ -34,7 +34,12 @@ def largest(vector: Array) -> float:
 
 
 def least(array: Array) -> float:
-    return array.item(array.argmin())
+    return array.item(array.argmin()) if array.size else np.inf
+
+
+def clipped(array: Array, lower: Weight, upper: Weight) -> Array:
+    """`np.clip`, without its dispatch cost."""
+    return np.minimum(np.maximum(array, lower), upper)
 
 
 def total(arrays: list[Array]) -> Array:

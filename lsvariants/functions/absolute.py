@@ -5,10 +5,10 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from ..arrays import TINY, Array, Weight, at, largest
+from ..arrays import TINY, Array, Weight, at, clipped, largest
 from ..notation import Formula, Page, fill
 from ..notation.formula import PRODUCT
-from .base import Activity, Crossings, Face, Function, crossings, weighted
+from .base import NO_CROSSINGS, Activity, Crossings, Face, Function, crossings, weighted
 from .contact import Contact, by_row
 
 
@@ -25,7 +25,7 @@ class Absolute(Function):
         return float(np.add.reduce(weight * np.abs(z)))
 
     def nearest_multiplier(self, u: Array, weight: Weight) -> Array:
-        return np.minimum(np.maximum(u, -weight), weight)
+        return clipped(u, -weight, weight)
 
     def conjugate_box(self, weight: Weight) -> tuple[Weight, Weight, Weight]:
         return -weight, weight, 0.0
@@ -65,10 +65,15 @@ class SignedFace(Face):
         return crossings(np.abs(self.z[free]) + at(slack, free), self.signs[free] * dz[free], free)
 
     def dropping(self, du: Array, slack: Weight, growth: Weight = 0.0) -> Crossings:
-        active = self.active
-        slopes, u, du = self.slopes[active], self.u[active], du[active]
-        side = np.sign(u + du)
-        return crossings(slopes - side * u + at(slack, active), at(growth, active) * slopes - side * du, active)
+        active, rise = self.active, at(growth, self.active)
+        slopes, moved = self.slopes[active], (self.u + du)[active]
+        over = (np.abs(moved) > slopes * (1 + rise) + at(slack, active)).nonzero()[0]
+        if not over.size:
+            return NO_CROSSINGS
+        rows, slopes, side = active[over], slopes[over], np.sign(moved[over])
+        return crossings(
+            slopes - side * self.u[rows] + at(slack, rows), at(rise, over) * slopes - side * du[rows], rows
+        )
 
     def room(self) -> Weight:
         return self.slopes - np.abs(self.u)
@@ -94,11 +99,11 @@ class _Signs(SignedFace):
         self.z = signs * np.maximum(signs * z, 0.0) + 0.0
         if self.idle.size:
             self.z[self.idle] = z[self.idle]
-        self.u = np.minimum(np.maximum(u, -weight), weight)
+        self.u = clipped(u, -weight, weight)
         self.u[self.free] = (signs * weight)[self.free]
 
     def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: Weight = 0.0) -> Face:
-        u, weight = self.u + du, self.slopes * (1 + growth)
+        u, weight = self.u + du, self.slopes * (1 + growth) if np.count_nonzero(growth) else self.slopes
         if not (blocked.size or dropped.size):
             return _Signs(self.z + dz, u, weight, self.signs, like=self)
         return _Signs(self.z + dz, u, weight, self.changed_signs(u, blocked, dropped))

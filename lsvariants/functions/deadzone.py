@@ -7,7 +7,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from ..arrays import Array, Weight, at
+from ..arrays import Array, Weight, at, clipped
 from ..notation import Formula, Page, fill
 from .absolute import Absolute
 from .base import Activity, Crossings, Face, Function, crossings, weighted_sum
@@ -89,8 +89,8 @@ class _Zones(Face):
         self.active, inside, beyond = (zones == EDGE).nonzero()[0], zones == INSIDE, zones == BEYOND
         self.limited = ((zones != EDGE) & (weight > 0)).nonzero()[0]  # a row of weight zero is idle
         outside = signs * np.where(beyond, np.maximum(signs * z, width), width)
-        self.z = np.where(weight > 0, np.where(inside, np.clip(z, -width, width), outside), z)
-        self.u = signs * np.where(beyond, weight, np.clip(signs * u, 0.0, weight) * ~inside)
+        self.z = np.where(weight > 0, np.where(inside, clipped(z, -width, width), outside), z)
+        self.u = signs * np.where(beyond, weight, clipped(signs * u, 0.0, weight) * ~inside)
 
     def blocking(self, dz: Array, slack: Weight) -> Crossings:
         rows = self.limited

@@ -7,7 +7,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from ..arrays import TINY, Array, Weight, at
+from ..arrays import TINY, Array, Weight, at, clipped
 from ..notation import Formula, Page, fill
 from ..notation.formula import PRODUCT
 from .base import Activity, Crossings, Face, Function, crossings, weighted_sum
@@ -32,14 +32,14 @@ class HuberSum(Function):
         return 0.5 * weighted_sum(weight, cp.huber(z, self.delta))
 
     def _slope(self, z: Array) -> Array:
-        return np.minimum(np.maximum(z, -self.delta), self.delta)
+        return clipped(z, -self.delta, self.delta)
 
     def value(self, z: Array, weight: Weight) -> float:
         slope = self._slope(z)
         return float((weight * slope).dot(z - 0.5 * slope))
 
     def nearest_multiplier(self, u: Array, weight: Weight) -> Array:
-        return np.clip(u, -weight * self.delta, weight * self.delta)
+        return clipped(u, -weight * self.delta, weight * self.delta)
 
     def conjugate_box(self, weight: Weight) -> tuple[Weight, Weight, Weight]:
         return -weight * self.delta, weight * self.delta, 1 / (weight + TINY)
@@ -84,7 +84,7 @@ class _Zones(Face):
 
     def __init__(self, z: Array, weight: Weight, delta: float, signs: Array) -> None:
         self.weight, self.delta, self.signs, self.inside = weight, delta, signs, signs == 0
-        slope = np.where(self.inside, np.minimum(np.maximum(z, -delta), delta), signs * delta)
+        slope = np.where(self.inside, clipped(z, -delta, delta), signs * delta)
         self.z, self.u = slope + signs * np.maximum(signs * z - delta, 0.0), weight * slope
         self.curvature = Curvature(len(z), weight * self.inside)
 

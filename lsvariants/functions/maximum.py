@@ -6,7 +6,7 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from ..arrays import NO_ROWS, TINY, Array, Weight, at, largest, picked, stacked_rows
+from ..arrays import NO_ROWS, TINY, Array, Weight, at, clipped, largest, picked, stacked_rows
 from ..notation import Formula, Page, fill
 from .base import Activity, Crossings, Face, Function, crossings, weighted
 from .contact import Contact, fixing
@@ -86,7 +86,7 @@ class _Ties(Face):
     def __init__(self, z: Array, u: Array, weight: float, signs: Array, level: float) -> None:
         self.weight, self.signs, self.level, self.active = weight, signs, level, signs.nonzero()[0]
         self.tied = signs[self.active]
-        self.z = np.minimum(np.maximum(z, -level), level)
+        self.z = clipped(z, -level, level)
         self.z[self.active] = level * self.tied
         shares = np.maximum(self.tied * u[self.active], 0.0) + TINY
         self.u = np.zeros(len(z))

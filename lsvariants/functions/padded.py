@@ -8,7 +8,7 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from ..arrays import TINY, Array, Weight, at
+from ..arrays import TINY, Array, Weight, at, clipped
 from .absolute import Absolute, SignedFace
 from .base import Activity, Face, Function
 from .contact import Contact, by_row, joined
@@ -55,7 +55,7 @@ class Padded(Function):
     def nearest_multiplier(self, u: Array, weight: Weight) -> Array:
         v = self.inner.nearest_multiplier(self._inner_multiplier(u, weight), weight)
         # A negative t counts as zero, so there is a kink at t = 0, and its multiplier may fall short.
-        return np.append(np.clip(u[BODY], -v, v), min(max(u[-1], 0.0), self.pad @ v))
+        return np.append(clipped(u[BODY], -v, v), min(max(u[-1], 0.0), self.pad @ v))
 
     def gap(self, z: Array, u: Array, weight: Weight) -> float:
         v, w = self._inner_multiplier(u, weight), z[BODY]
@@ -111,7 +111,7 @@ class _Kinks(SignedFace):
         self.z = np.append(signs * np.maximum(signs * z[BODY], 0.0), z[-1])
         inner, pad = function.inner_face(self.z, weight), function.pad
         self.slopes = slopes = inner.u
-        self.u = np.append(np.where(signs == 0, np.clip(u, -slopes, slopes), signs * slopes), pad @ slopes)
+        self.u = np.append(np.where(signs == 0, clipped(u, -slopes, slopes), signs * slopes), pad @ slopes)
         if inner.curvature is not None:
             self.curvature = replace(inner.curvature, fold=(signs, pad))
 

@@ -7,7 +7,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from ..arrays import TINY, Array, Weight, largest
+from ..arrays import TINY, Array, Weight, clipped, largest
 from ..notation import Formula, Page, fill
 from .absolute import Absolute
 from .base import Activity, Crossings, Face, Function
@@ -37,7 +37,7 @@ class Pinball(Uneven):
         return -self.level * weight, (1 - self.level) * weight, 0.0
 
     def nearest_multiplier(self, u: Array, weight: Weight) -> Array:
-        return np.clip(u, *self.conjugate_box(weight)[:2])
+        return clipped(u, *self.conjugate_box(weight)[:2])
 
     def dual_norm(self, u: Array, weight: Weight) -> float:
         return largest(u * (weight > 0) / (np.where(u > 0, 1 - self.level, self.level) * weight + TINY))

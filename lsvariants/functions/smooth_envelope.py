@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array, Matrix, Weight
+from ..arrays import Array, Matrix, Weight, clipped
 from .absolute import Absolute, SignedFace
 from .base import Activity, Face
 from .contact import Contact, by_row, joined
@@ -26,7 +26,7 @@ class SmoothEnvelope(Envelope):
 
     def nearest_multiplier(self, u: Array, weight: Weight) -> Array:
         (of_w, of_t), v = halves(u), self.inner.nearest_multiplier(self._inner_multiplier(u), once(weight))
-        return np.append(np.clip(of_w, -v, v), np.clip(of_t, 0.0, self.radius * v))
+        return np.append(clipped(of_w, -v, v), clipped(of_t, 0.0, self.radius * v))
 
     def gap(self, z: Array, u: Array, weight: Weight) -> float:
         (w, t), (of_w, of_t), v = halves(z), halves(u), self._inner_multiplier(u)
@@ -85,7 +85,7 @@ class _Kinks(SignedFace):
         self.z = np.append(signs * np.maximum(signs * w, 0.0), t)
         inner = function.inner_face(self.z, weight)
         self.slopes = slopes = inner.u
-        self.u = np.append(np.where(signs == 0, np.clip(u, -slopes, slopes), signs * slopes), function.radius * slopes)
+        self.u = np.append(np.where(signs == 0, clipped(u, -slopes, slopes), signs * slopes), function.radius * slopes)
         if (bend := inner.curvature) is not None:
             self.curvature = _Folded(bend.rows, bend.height, bend.direction, bend.groups, (signs, function.radius))
 

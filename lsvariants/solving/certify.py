@@ -13,7 +13,7 @@ from math import inf, isfinite
 
 import numpy as np
 
-from ..arrays import EPS, TINY, Array, largest, norm
+from ..arrays import EPS, TINY, Array, clipped, largest, norm
 from .problem import DUAL_ROUNDING, PRIMAL_ROUNDING, Block, Point, Problem
 
 GAP = "duality gap"
@@ -51,9 +51,9 @@ def certify(problem: Problem, point: Point, *, quick: bool = False, unchecked: f
     x, objective, size, gap, violation, multipliers = point.x, 0.0, 0.0, unchecked, 0.0, []
     for block, guess, u in zip(problem.blocks, point.z, point.u, strict=True):
         function, weight, z = block.function, block.weight, block.z(x)
-        if (z != guess).any():
+        if np.count_nonzero(z != guess):
             rounding = PRIMAL_ROUNDING * block.row_sizes(x)
-            z = np.minimum(np.maximum(guess, z - rounding), z + rounding)
+            z = clipped(guess, z - rounding, z + rounding)
         multipliers.append(u := function.nearest_multiplier(u, weight))
         value = function.value(z, weight)
         objective, gap = objective + value, gap + function.gap(z, u, weight)
@@ -115,7 +115,7 @@ def vanishes(problem: Problem, x: Array, estimate: float) -> bool:
         if not block.function.is_constraint:
             z, value = block.z(x), block.function.value
             rounding = PRIMAL_ROUNDING * (block.row_sizes(x) + block.centre + EPS * largest(x) * block.D.row_norms)
-            beyond_rounding += value(z - np.clip(z, -rounding, rounding), block.weight)
+            beyond_rounding += value(z - clipped(z, -rounding, rounding), block.weight)
             beyond_rounding -= block.fits_data * value(rounding / 16, block.weight)  # a few rows may err by more
     return beyond_rounding <= 0
 

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary, ref
 import numpy as np
 from scipy import sparse
 
-from ..arrays import EPS, NO_ROWS, Array, Matrix, stacked_rows
+from ..arrays import EPS, NO_ROWS, Array, Matrix, clipped, stacked_rows, total
 from ..functions import Epigraph, Zero
 from ..functions.curvature import Curvature
 from .linalg.basis import Basis
@@ -71,23 +71,27 @@ class SparseSystem:
     def factorised(self, blocks: list[Block], linearised: list[Linearised], budget: Budget) -> Solver:
         budget.spend(self.pattern.work)
         pivots = self.pattern.is_banded or self.pattern.definiteness is Definiteness.POSITIVE
-        squares = [block.D.squares.adjoint(each.height) for block, each in zip(blocks, linearised, strict=True)]
-        upper = 4 * EPS * sum(squares[1:], squares[0]) + (PROXIMAL if pivots else UNPIVOTED)
-        lower = np.concatenate([each.compliance[rows] for each, rows in zip(linearised, self.explicit, strict=True)])
-        lower = np.clip(np.where(lower == 0, self._slack, lower), 0.0 if pivots else UNPIVOTED, EPS**-2)
-        values = list(map(_Condensed.values, self._condensed, linearised))
-        invert = self.pattern.inverse(np.concatenate([*values, self._border, upper, -lower]))
+        squares = total([block.D.squares.adjoint(each.height) for block, each in zip(blocks, linearised, strict=True)])
+        values = [*map(_Condensed.values, self._condensed, linearised), self._border]
+        values.append(4 * EPS * squares + (PROXIMAL if pivots else UNPIVOTED))
+        if bordering := self.pattern.size - self._size:
+            lower = np.concatenate(
+                [each.compliance[rows] for each, rows in zip(linearised, self.explicit, strict=True)]
+            )
+            lower[lower == 0] = self._slack
+            values.append(-clipped(lower, 0.0 if pivots else UNPIVOTED, EPS**-2))
+        invert = self.pattern.inverse(np.concatenate(values))
 
         def solve(g: Array, shifts: Array) -> tuple[Array, Array]:
-            solution = invert(-np.append(g, shifts))
+            solution = invert(-np.concatenate([g, shifts]) if bordering else -g)
             return solution[: self._size], solution[self._size :]
 
         plain: Solver = solve
         for block, each in zip(blocks, linearised, strict=True):
             if each.direction is not None and block.function.groups is None:
-                plain = _updated(plain, block.D.adjoint(np.sqrt(each.height) * each.direction), -1.0, len(lower))
+                plain = _updated(plain, block.D.adjoint(np.sqrt(each.height) * each.direction), -1.0, bordering)
             if each.normal is not None:
-                plain = _updated(plain, block.D.adjoint(each.normal), RHO, len(lower))
+                plain = _updated(plain, block.D.adjoint(each.normal), RHO, bordering)
         return plain
 
 
@@ -192,9 +196,8 @@ class _Condensed:
         self._sums: Matrix = None
         kept = NO_ROWS if function.is_affine else np.delete(np.arange(len(block.c)), explicit)
         matrix = matrix if len(kept) == len(block.c) else matrix[kept]
-        if function.rotation_invariant and not (
-            function.epigraph_rows or np.ndim(block.weight)
-        ):  # one height serves all its rows
+        has_one_height = function.rotation_invariant and not (function.epigraph_rows or np.ndim(block.weight))
+        if has_one_height:
             gram = sparse.triu(matrix.T @ matrix, format="coo")
             self._sources, self._products, self.rows, self.columns = kept[:1], gram.data, gram.row, gram.col
             return
@@ -227,7 +230,7 @@ class _Condensed:
             return np.append(values, np.zeros(len(self.rows) - len(values))) if len(values) < len(self.rows) else values
         along = (np.sqrt(linearised.height) * linearised.direction)[self._entries.row] * self._entries.data
         joined = np.bincount(self._places, along)
-        return np.append(values, -joined[self._first] * joined[self._second])
+        return np.concatenate([values, -joined[self._first] * joined[self._second]])
 
 
 def _pairs(matrix: Matrix) -> tuple[Array, Array, Array]:

@@ -35,6 +35,11 @@ class Block:
         """The number of rows before the epigraph variables."""
         return len(self.c) - self.function.epigraph_rows
 
+    @property
+    def rounding_norms(self) -> Array:
+        """What each row's rounding errors go with."""
+        return np.ones(len(self.c)) if self.rotated else self.D.row_norms
+
     def z(self, x: Array) -> Array:
         return self.D.dot(x) - self.c if self.has_offset else self.D.dot(x)
 

@@ -11,7 +11,7 @@ the two links at their ends can take, and must move (the theorem of maximum flow
 
 import numpy as np
 
-from ...arrays import Array
+from ...arrays import Array, clipped
 
 BOTH_WAYS = np.array([[1.0], [-1.0]])
 
@@ -23,10 +23,10 @@ def _running_sums(terms: Array, low: Array, high: Array) -> Array:
     A map whose limits have met no longer depends on what came before.
     """
     terms, limits, span = terms.copy(), np.array([low, high]), 1
-    limits[:, :, 0] = np.minimum(np.maximum(terms[:, 0], low[:, 0]), high[:, 0])
+    limits[:, :, 0] = clipped(terms[:, 0], low[:, 0], high[:, 0])
     while span < terms.shape[1] and (limits[0] != limits[1]).any():
         later = limits[:, :, span:]
-        later[:] = np.minimum(np.maximum(limits[:, :, :-span] + terms[:, span:], later[0]), later[1])
+        later[:] = clipped(limits[:, :, :-span] + terms[:, span:], later[0], later[1])
         terms[:, span:] = terms[:, span:] + terms[:, :-span]
         span *= 2
     return limits[0]

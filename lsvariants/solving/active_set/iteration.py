@@ -45,7 +45,7 @@ class ActiveSet:
         self.certificate = Certificate(inf, "", inf)
         self._system: NewtonSystem | PenalisedSystem | None = None
         self._rays, self._stalls, self._last_length = 0, 0, inf
-        self._step_work = step_work(problem)
+        self._step_work, self._data_rows = step_work(problem), problem.data_rows
         self._visits: defaultdict[int, int] = defaultdict(int)
 
     def point(self) -> Point:
@@ -88,8 +88,8 @@ class ActiveSet:
         """Move along the step as the rule says, and tell whether any face changed."""
         slack, blocks = PRIMAL_ROUNDING / 2 * (scale + min(length, 1.0)), self.problem.blocks
         blocking = [f.blocking(dz, slack * b.D.row_norms) for b, f, dz in zip(blocks, self.faces, step.dz, strict=True)]
-        dropping = self._dropping(step, is_blocked=_any(blocking))
-        if not (_any(blocking) or _any(dropping)):
+        dropping = self._dropping(step, is_blocked := _any(blocking))
+        if not (is_blocked or _any(dropping)):
             self._move(step, blocking, dropping)
             return bool(step.dropped)
         if not step.dropped and (self.rule is PivotRule.HOMOTOPY or self._is_ray(step, length, scale)):
@@ -121,8 +121,8 @@ class ActiveSet:
         self._move(shortened, [pivoting.first(c, t) for c in blocking], [pivoting.first(c, t) for c in dropping])
 
     def _move_past_all(self, step: Step, blocking: list[Crossings], dropping: list[Crossings]) -> None:
-        each = zip(self.problem.blocks, self.faces, step.du, dropping, strict=True)
-        dropping = [pivoting.earliest(pivoting.peaks(*one, self.problem.x_units), self._most_drops()) for one in each]
+        each, most = zip(self.problem.blocks, self.faces, step.du, dropping, strict=True), self._most_drops()
+        dropping = [pivoting.earliest(pivoting.peaks(*one, self.problem.x_units), most) for one in each]
         if self.steps > SURE_STEPS:
             blocking = [pivoting.thinned(crossings, self.steps) for crossings in blocking]
         self._move(step, blocking, dropping)
@@ -138,7 +138,7 @@ class ActiveSet:
 
     def _most_drops(self) -> int:
         """At one step. A face with more unknowns than data has no optimum, so go at most halfway to that."""
-        size, rows = self.problem.size, self.problem.data_rows
+        size, rows = self.problem.size, self._data_rows
         if size <= rows or self._system is None:
             return size + rows
         unknowns = self._system.unknowns

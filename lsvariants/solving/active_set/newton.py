@@ -10,7 +10,7 @@ from functools import lru_cache, partial
 import numpy as np
 from scipy import sparse
 
-from ...arrays import EPS, Array, Matrix, norm, row_dots, stacked_rows
+from ...arrays import EPS, Array, Matrix, norm, row_dots, stacked_rows, total
 from ...functions import Face
 from ..linalg.choice import kkt_solver
 from ..linalg.kkt import Curved, Solver
@@ -51,37 +51,47 @@ def _no_rows(size: int) -> Matrix:
     return sparse.csr_array((0, size))  # which SciPy is slow to make
 
 
+def _elimination(problem: Problem, faces: list[Face], x: Array, by_svd: bool, budget: Budget) -> Elimination:
+    has_links = problem.size > LARGEST_DENSE and any(b.D.is_stencil and not b.D.is_selection for b in problem.blocks)
+    regions = fused_regions(problem, faces, budget) if has_links and not by_svd else None
+    return regions or FixedVariables(problem, faces, x)
+
+
+def _is_dense(problem: Problem, unknowns: int, equations: int, by_svd: bool) -> bool:
+    """Whether dense algebra suits the system: it is small, or dense anyway, or compresses to a small R factor."""
+    is_small = unknowns + equations <= (LARGEST_ORTHOGONAL if by_svd else LARGEST_DENSE)
+    return is_small or problem.has_dense_data or 2 * unknowns < equations and unknowns <= 2 * LARGEST_DENSE
+
+
+def _has_long_chains(unknowns: int, equations: int, by_svd: bool) -> bool:
+    """Whether eliminating equalities would shrink a dense system by much. Singular values see them better as rows."""
+    is_affordable = by_svd and unknowns + equations <= LARGEST_ORTHOGONAL
+    return max(SHORTEST_CHAIN, unknowns // 3) <= equations <= 2 * unknowns and not is_affordable
+
+
 class NewtonSystem:
+    """The rows of E are the equalities that are left, each times its weight; those of weight zero are left out."""
+
     def __init__(
         self,
         problem: Problem,
         faces: list[Face],
         x: Array,
-        elimination: Elimination | None,
-        level: Fallback,
+        runs: Elimination | None,
+        fallback: Fallback,
         budget: Budget,
     ) -> None:
-        self.problem, self.faces, self.fallback, fallback = problem, faces, level, level >= Fallback.SVD
-        may_fuse = problem.size > LARGEST_DENSE and any(b.D.is_stencil > b.D.is_selection for b in problem.blocks)
-        if elimination is None and not fallback and may_fuse:
-            elimination = fused_regions(problem, faces, budget)
-        self.elimination = elimination or FixedVariables(problem, faces, x)
-        curved = [(b.D, face.curvature) for b, face in zip(problem.blocks, faces, strict=True) if face.curvature]
-        k, equations = len(self.elimination.basis.free), sum(map(len, self.elimination.equalities))
-        is_small = k + equations <= (LARGEST_ORTHOGONAL if fallback else LARGEST_DENSE)
-        is_dense = is_small or problem.has_dense_data or 2 * k < equations and k <= 2 * LARGEST_DENSE
-        if is_dense and max(SHORTEST_CHAIN, k // 3) <= equations <= 2 * k and not (fallback and is_small):
+        self.problem, self.faces, self.fallback, by_svd = problem, faces, fallback, fallback >= Fallback.SVD
+        self.elimination = runs or _elimination(problem, faces, x, by_svd, budget)
+        unknowns, equations = len(self.elimination.basis.free), sum(map(len, self.elimination.equalities))
+        self.unknowns, is_dense = unknowns - equations, _is_dense(problem, unknowns, equations, by_svd)
+        if is_dense and _has_long_chains(unknowns, equations, by_svd):
             self.elimination.eliminate_chains()
-        self.basis, self.equalities, self.unknowns = self.elimination.basis, self.elimination.equalities, k - equations
-        self.kept: Array | None = None
-        E = self._dense_equalities(x) if is_dense else self._sparse_equalities()
-        self.weights: Array | float = 1.0
-        if is_dense and not fallback and len(E) > 2 * k:
-            self.weights = self._rooms(E)
-            E = E * self.weights[:, None]
-        self.solve = kkt_solver(
-            curved, self.basis, E, budget, partial(self._by_svd, curved, E, x) if fallback else None
-        )
+        self.basis, self.equalities = self.elimination.basis, self.elimination.equalities
+        self._weights: Array | None = None
+        E = self._dense_equalities(x, unknowns) if is_dense else self._sparse_equalities()
+        curved = [(b.D, face.curvature) for b, face in zip(problem.blocks, faces, strict=True) if face.curvature]
+        self._solve = kkt_solver(curved, self.basis, E, budget, partial(self._by_svd, curved, E, x) if by_svd else None)
 
     def complete(self, step: Step, faces: list[Face], noise: float, room: int) -> None:
         self.elimination.complete(step, faces, noise, room)
@@ -94,7 +104,7 @@ class NewtonSystem:
         """Whether one among the equalities is off by more than its last digit, which one more step then mends."""
         blocks = [(self.problem.blocks[e.block], self.faces[e.block], e) for e in self.equalities]
         return any(
-            (np.abs(equality.of(block.z(x) - face.z)) > EPS * equality.sizes(block.row_sizes(x))).any()
+            np.count_nonzero(np.abs(equality.of(block.z(x) - face.z)) > EPS * equality.sizes(block.row_sizes(x)))
             for block, face, equality in blocks
             if block.function.is_constraint
         )
@@ -104,32 +114,35 @@ class NewtonSystem:
         noise = gradient_noise, norm(self._equality_noise(x))
         return orthogonal_solver(curved, self.basis, E, *noise, forgiving=self.fallback is Fallback.FORGIVING)
 
-    def _rooms(self, E: Array) -> Array:
-        """Surplus equalities share their multipliers' change by these weights, so that few are pushed past a limit."""
+    def _rooms(self) -> Array:
         rooms = [(self.faces[e.block].room() + np.zeros(len(self.faces[e.block].u)))[e.rows] for e in self.equalities]
-        shares = room_shares(np.concatenate(rooms))[slice(None) if self.kept is None else self.kept]
-        return shares / np.where(E.any(axis=1), np.linalg.norm(E, axis=1), 1.0)
+        return room_shares(np.concatenate(rooms))
 
     def _sparse_equalities(self) -> Matrix:
         if not self.equalities:
             return _no_rows(len(self.basis.free))
         return self.basis.sparse(stacked_rows([equality.sparse() for equality in self.equalities], self.basis.size))
 
-    def _dense_equalities(self, x: Array) -> Array:
+    def _dense_equalities(self, x: Array, unknowns: int) -> Array:
         if not self.equalities:
             return np.zeros((0, len(self.basis.free)))
         E = np.concatenate([equality.dense(self.basis) for equality in self.equalities])
-        norms = [np.ones(len(b.c)) if b.rotated else b.D.row_norms for b in self.problem.blocks]
-        lengths = np.concatenate([equality.sizes(norms[equality.block]) for equality in self.equalities])
-        if not (void := row_dots(E, E) <= np.square(VOID * lengths)).any():
-            return E
-        # One that no step can move is either met already, or must push its multiplier until something gives.
-        E[void] = 0.0
-        self.kept = ~void | (np.abs(self._equality_residuals(self._start(x)[1])) > self._equality_noise(x))
-        return E[self.kept]
+        full_lengths = np.concatenate([e.sizes(self.problem.blocks[e.block].rounding_norms) for e in self.equalities])
+        lengths = np.sqrt(row_dots(E, E))
+        if np.count_nonzero(is_void := lengths <= VOID * full_lengths):
+            # One that no step can move is either met already, or must push its multiplier until something gives.
+            E[is_void], lengths[is_void] = 0.0, 1.0
+            is_unmet = np.abs(self._equality_residuals(self._start(x)[1])) > self._equality_noise(x)
+            self._weights = 1.0 * (~is_void | is_unmet)
+        count = len(E) if self._weights is None else np.count_nonzero(self._weights)
+        if count > 2 * unknowns and self.fallback < Fallback.SVD:
+            # Surplus equalities share their multipliers' change by their rooms, so that few are pushed past a limit.
+            self._weights = self._rooms() / lengths * (1.0 if self._weights is None else self._weights)
+        return E if self._weights is None else (E * self._weights[:, None])[self._weights > 0]
 
     def _equality_residuals(self, residuals: list[Array]) -> Array:
-        return np.concatenate([np.zeros(0), *(equality.of(residuals[equality.block]) for equality in self.equalities)])
+        each = [equality.of(residuals[equality.block]) for equality in self.equalities]
+        return np.concatenate(each) if each else np.zeros(0)
 
     def _equality_noise(self, x: Array) -> Array:
         sizes = [equality.sizes(self.problem.blocks[equality.block].row_sizes(x)) for equality in self.equalities]
@@ -147,23 +160,22 @@ class NewtonSystem:
         if self.fallback is Fallback.FORGIVING:
             for block, residual in zip(blocks, residuals, strict=True):
                 residual *= (np.abs(residual) > PRIMAL_ROUNDING / 2 * block.row_sizes(x)).any()
-        gradient = np.zeros(len(basis.free))
-        for block, face, residual in zip(blocks, faces, residuals, strict=True):
-            gradient += basis.adjoint(block.D, face.u + face.curvature.times(residual) if face.curvature else face.u)
-        unmet = self._equality_residuals(residuals)
-        if self.kept is None:
-            move, multipliers = self.solve(gradient, -unmet * self.weights)
-            multipliers = multipliers * self.weights
-        else:
-            multipliers = np.zeros(len(unmet))
-            move, multipliers[self.kept] = self.solve(gradient, -unmet[self.kept] * self.weights)
-            multipliers[self.kept] *= self.weights
+        gradients = [
+            basis.adjoint(block.D, face.u + face.curvature.times(residual) if face.curvature else face.u)
+            for block, face, residual in zip(blocks, faces, residuals, strict=True)
+        ]
+        move, multipliers = self._solved(total(gradients), self._equality_residuals(residuals))
         dx = basis.expand(move)
         dz = [residual + block.D.dot(dx) for block, residual in zip(blocks, residuals, strict=True)]
-        du = [
-            face.curvature.times(d) if face.curvature else np.zeros(len(d)) for face, d in zip(faces, dz, strict=True)
-        ]
+        du = [f.curvature.times(d) if f.curvature else np.zeros(len(d)) for f, d in zip(faces, dz, strict=True)]
         for equality in self.equalities:
             equality.spread(multipliers[: len(equality)], du[equality.block])
             multipliers = multipliers[len(equality) :]
         return Step(x + dx, dz, du)
+
+    def _solved(self, gradient: Array, unmet: Array) -> tuple[Array, Array]:
+        if self._weights is None:
+            return self._solve(gradient, -unmet)
+        kept, multipliers = self._weights > 0, np.zeros(len(unmet))
+        move, multipliers[kept] = self._solve(gradient, -(unmet * self._weights)[kept])
+        return move, multipliers * self._weights

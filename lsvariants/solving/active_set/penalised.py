@@ -24,6 +24,7 @@ MOST_REFINEMENTS = 8
 NEGLIGIBLE = EPS / 100  # a correction of x, relative to x, that no longer shows in the multipliers
 SETTLED = 1e-3  # a last correction, relative to x, that an ill-conditioned face does not explain
 REFINEMENT = 0.5  # of a plain step's work
+ELIMINATING = 5 * SPARSE_CALLS  # a step that eliminates assembles about five sparse matrices
 FEWEST_UNKNOWNS = 30  # below which dense algebra is quicker
 
 
@@ -43,9 +44,9 @@ def suits_penalties(problem: Problem, faces: list[Face]) -> bool:
     active = [block for block, face in zip(problem.blocks, faces, strict=True) if face.active.size]
     work = sum(condensed_work(block.D) for block in problem.blocks)
     if not all(block.D.is_selection for block in active):
-        return work < 5 * SPARSE_CALLS + PIVOTING * sum(block.D.factor_work for block in problem.blocks)
+        return work < ELIMINATING + PIVOTING * sum(block.D.factor_work for block in problem.blocks)
     iterating = USUAL_CG_STEPS * iteration_work(problem.entries)
-    return work < (5 * SPARSE_CALLS if active else iterating)
+    return work < (ELIMINATING if active else iterating)
 
 
 class PenalisedSystem:
@@ -67,7 +68,8 @@ class PenalisedSystem:
             gradient = self.problem.stationarity(
                 [f.u + each.trial for f, each in zip(faces, self._blocks, strict=True)]
             )
-            dx, solved = self._solve(gradient, np.concatenate([each.shifts() for each in self._blocks]))
+            shifts = [each.shifts() for each in self._blocks if each.explicit.size]
+            dx, solved = self._solve(gradient, np.concatenate([np.zeros(0), *shifts]))
             x, size = x + dx, largest(dx)
             for each, block in zip(self._blocks, blocks, strict=True):
                 each.move(block.D.dot(dx), solved[: len(each.explicit)])
@@ -86,6 +88,29 @@ class PenalisedSystem:
         """The step has all its multipliers already."""
 
 
+def _on_all_rows(curvature: Curvature, rows: int) -> Curvature:
+    """The level of a bound has no curvature."""
+    if curvature.rows == rows:
+        return curvature
+    height, direction = curvature.height + np.zeros(curvature.rows), curvature.direction
+    return Curvature(rows, _padded(height, rows), None if direction is None else _padded(direction, rows))
+
+
+def _penalty(face: Face, copies: int) -> Array:
+    """ρ on the active rows, times the square of each one's share of the most room in its problem."""
+    rooms = np.zeros((copies, len(face.z) // copies))
+    rooms.ravel()[face.active] = at(face.room(), face.active) + TINY
+    shares = np.maximum(rooms / (rooms.max(axis=1, keepdims=True) + TINY), LEAST_SHARE)
+    return (RHO * shares * shares * (rooms != 0)).ravel()
+
+
+def _tie_curvature(face: Face, signs: Array) -> Curvature:
+    """ρ on the tied rows, but for the direction in which they move together."""
+    height, direction = np.zeros((2, len(face.z)))
+    height[face.active], direction[face.active] = RHO, signs / len(signs) ** 0.5
+    return Curvature(len(face.z), height, direction)
+
+
 class Penalised:
     """One block's part of the step. Its dz is followed by increments, since ρ would amplify the rounding of Dx − c.
 
@@ -93,25 +118,15 @@ class Penalised:
     """
 
     def __init__(self, face: Face, explicit: Array, is_eliminated: bool = False, copies: int = 1) -> None:
-        self.explicit, self.curvature, self._face = explicit, face.curvature, face
-        self.is_penalised, rows = bool(face.active.size) and not is_eliminated, len(face.z)
-        if face.curvature and face.curvature.rows < rows:  # the level of a bound has none
-            height, direction = face.curvature.height + np.zeros(face.curvature.rows), face.curvature.direction
-            self.curvature = Curvature(
-                rows, _padded(height, rows), None if direction is None else _padded(direction, rows)
-            )
-        if self.is_penalised:
-            curvature, self._penalty = self.curvature or Curvature(rows, 0.0), np.zeros(rows)
-            if face.tied is None:
-                rooms = np.zeros(rows)
-                rooms[face.active] = at(face.room(), face.active) + TINY
-                shares = rooms.reshape(copies, -1) / (rooms.reshape(copies, -1).max(axis=1, keepdims=True) + TINY)
-                self._penalty = RHO * np.maximum(shares.ravel(), LEAST_SHARE) ** 2 * (rooms != 0)
-            else:  # they may move together
-                curvature = Curvature(rows, 0.0, np.zeros(rows))
-                self._penalty[face.active], curvature.direction[face.active] = RHO, face.tied / len(face.tied) ** 0.5  # type: ignore[index]
+        self.explicit, self._face, rows = explicit, face, len(face.z)
+        self.curvature = face.curvature and _on_all_rows(face.curvature, rows)
+        self.is_penalised = face.active.size > 0 and not is_eliminated and len(explicit) < rows
+        if self.is_penalised and face.tied is not None:
+            self.curvature = _tie_curvature(face, face.tied)
+        elif self.is_penalised:
+            self._penalty, own = _penalty(face, copies), self.curvature or Curvature(rows, 0.0)
             self._penalty[explicit] = 0.0
-            self.curvature = replace(curvature, height=curvature.height + self._penalty)
+            self.curvature = Curvature(rows, own.height + self._penalty, own.direction, own.groups)
 
     def linearised(self) -> Linearised:
         """The explicit rows hand their curvature over to the linear system."""
@@ -120,40 +135,38 @@ class Penalised:
         compliance = 1 / height
         if self.explicit.size:
             compliance[self._face.active] = height[self.explicit] = 0.0
-            self.curvature = replace(curvature, height=height)
-        self._compliance = np.minimum(compliance[self.explicit], EPS**-2)
+            self.curvature = self.curvature and replace(curvature, height=height)
+            self._compliance = np.minimum(compliance[self.explicit], EPS**-2)
         return Linearised(compliance, height, curvature.direction, self._face.normal)
-
-    def _times(self, dz: Array) -> Array:
-        return self.curvature.times(dz) if self.curvature else np.zeros(len(dz))
 
     def start(self, dz: Array) -> None:
         """`trial` is the change of u if x stays where it is, and `_tangent` the part of that along the normal."""
         self.dz, self._tangent = dz, self._along_normal(dz)
-        self.trial = self._times(dz) + self._tangent
+        self.trial = self.curvature.times(dz) if self.curvature else np.zeros(len(dz))
+        if self._face.normal is not None:
+            self.trial = self.trial + self._tangent
 
     def _along_normal(self, dz: Array) -> Weight:
         normal = self._face.normal
         return 0.0 if normal is None else RHO * (normal @ dz) * normal
 
     def shifts(self) -> Array:
-        return self.dz[self.explicit] - self._compliance * (
-            self.trial[self.explicit] - at(self._tangent, self.explicit)
-        )
+        rows = self.explicit
+        return self.dz[rows] - self._compliance * (self.trial[rows] - at(self._tangent, rows))
 
     def move(self, dz: Array, explicit_du: Array) -> None:
-        self.dz, self.du = self.dz + dz, self.trial + self._times(dz)
-        self.du[self.explicit] += explicit_du
+        self.dz, self.du = self.dz + dz, self.trial + self.curvature.times(dz) if self.curvature else self.trial
+        if self.explicit.size:
+            self.du[self.explicit] += explicit_du
         self.trial = self.du
-        if self.is_penalised:
-            self.trial = self.du + (self._penalty * self.dz if self._face.tied is None else self._times(self.dz))
+        if self.is_penalised and self.curvature:
+            self.trial = self.du + (
+                self._penalty * self.dz if self._face.tied is None else self.curvature.times(self.dz)
+            )
         if self._face.normal is not None:
             moved, left = self._along_normal(dz), self._along_normal(self.dz)
-            self.du, self.trial, self._tangent = (
-                self.du + moved,
-                self.trial + moved + left,
-                self._tangent + moved + left,
-            )
+            self.du, self.trial = self.du + moved, self.trial + moved + left
+            self._tangent = self._tangent + moved + left
 
 
 def _padded(vector: Array, rows: int) -> Array:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...arrays import Array, Weight, least
+from ...arrays import Array, Weight, clipped, least
 from .barrier import Barrier, spread
 
 NARROWEST = 1e-13  # a box of no width, as under a weight of zero, is given this one
@@ -97,7 +97,7 @@ class Box(Pairs):
         reach = 1.0 if u is None else spread(z)
         if len(signs) == 2:
             half, middle = np.maximum((self.limits[0] - self.limits[1]) / 2, NARROWEST), self.limits.sum(axis=0) / 2
-            offset = 0 * half if u is None else np.clip(u - middle, (margin - 1) * half, (1 - margin) * half)
+            offset = 0 * half if u is None else clipped(u - middle, (margin - 1) * half, (1 - margin) * half)
             self.u, self.g = middle + offset, half - signs * offset
             self.s = np.maximum(signs * (z - self.kappa * self.u), 0.0) + margin * np.minimum(reach, 1 / half)
             return

@@ -110,8 +110,8 @@ class BandedBasis(Basis):
         is_plain[pivots] = False
         plain = is_plain.nonzero()[0]
         depths, at = np.append((pivots[:, None] - columns)[used], 0 * plain), np.append(columns[used], plain)
-        band = Band(depths, at, np.append(values[used], np.ones(len(plain))), self.size)
-        self.solve, self.is_valid = band.solve, not band.is_singular
+        self.solve, is_singular = Band(depths, at, self.size).factorised(np.append(values[used], np.ones(len(plain))))
+        self.is_valid = not is_singular
         self.Z = np.zeros((self.size, len(self.free)), order="F")
         count = len(self.free)
         if not (count and self.is_valid):

@@ -94,25 +94,16 @@ def dense_solver(curved: Curved, basis: Basis, E: Array) -> Solver:
     k, H = len(basis.free), _hessian(curved, basis)
     if not len(E) and (invert := cholesky_inverse(H)) is not None:
         return lambda g, e: (invert(-g), e)
-    sizes = np.maximum(H.diagonal(), 1.0)
-    units = 1 / np.sqrt(sizes)
-    lengths = np.sqrt(np.square(E) @ np.square(units))
-    units = np.concatenate([units, 1 / np.where(lengths > 0, lengths, 1.0)])
-    K = np.zeros((len(units), len(units)))
+    squares = 1 / np.maximum(H.diagonal(), 1.0)
+    lengths = np.square(E).dot(squares)
+    squares = np.concatenate([squares, 1 / (lengths + (lengths == 0))])
+    units, K = np.sqrt(squares), np.zeros((len(squares), len(squares)))
     K[:k, :k], K[k:, :k], K[:k, k:] = H, E, E.T
-    K *= units
-    K *= units[:, None]
-    shifted = K.copy()
-    diagonal = shifted.reshape(-1)[:: len(K) + 1]
-    diagonal[:k] += REGULARISATION
-    diagonal[k:] -= REGULARISATION
-    invert_shifted = dense_inverse(shifted)
-
-    def solve(g: Array, e: Array) -> tuple[Array, Array]:
-        solution = units * refined(K.dot, invert_shifted, units * np.concatenate([-g, e]))
-        return solution[:k], solution[k:]
-
-    return solve
+    shifted = K * units  # pivoting pays no heed to the scales of the other side
+    squares[k:] *= -1
+    shifted.reshape(-1)[:: len(K) + 1] += REGULARISATION * units / squares
+    invert_scaled = dense_inverse(shifted)
+    return augmented(K.dot, lambda right: invert_scaled(units * right), k, len(K), refinements=1)
 
 
 def compressed_solver(curved: Curved, basis: Basis, E: Array) -> Solver:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from enum import Enum
 from functools import cached_property
+from math import prod
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ from scipy.linalg import lapack
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import splu
 
-from ...arrays import Array, Matrix, largest
+from ...arrays import Array, Matrix, largest, least
 from .work import ASSEMBLY, band_work, fill_work
 
 SAFE_PIVOT = 1e-8  # √EPS: above this a Cholesky factor keeps half its digits, and needs no regularisation
@@ -28,7 +29,7 @@ Inverse: TypeAlias = Callable[[Array], Array]
 def cholesky_inverse(matrix: Array, safely: bool = True) -> Inverse | None:
     """None unless the matrix is positive definite, and that `safely`."""
     factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=False)
-    if failed or safely and not (np.square(factor.diagonal()) > SAFE_PIVOT * np.maximum(matrix.diagonal(), 1.0)).all():
+    if failed or safely and not least(np.square(factor.diagonal()) / np.maximum(matrix.diagonal(), 1.0)) > SAFE_PIVOT:
         return None
     return lambda right: lapack.dpotrs(factor, right, lower=True)[0]
 
@@ -40,19 +41,22 @@ def dense_inverse(matrix: Array) -> Inverse:
 
 
 class Band:
-    """The LU factors of a matrix whose entries lie at these depths below the diagonal of these columns."""
+    """For the LU factors of matrices whose entries lie at these depths below the diagonal of these columns."""
 
-    def __init__(self, depths: Array, columns: Array, values: Array, size: int) -> None:
-        self._below, self._above = int(depths.max(initial=0)), -int(depths.min(initial=0))
-        height = 2 * self._below + self._above + 1
-        band = np.bincount(columns * height + (depths + self._below + self._above), values, size * height)
-        self._factors, self._order, singular = lapack.dgbtrf(
-            band.reshape(size, height).T, self._below, self._above, overwrite_ab=True
-        )
-        self.is_singular = bool(singular)
+    def __init__(self, depths: Array, columns: Array, size: int) -> None:
+        self._widths = below, above = int(depths.max(initial=0)), -int(depths.min(initial=0))
+        self._shape = size, 2 * below + above + 1
+        self._places = columns * self._shape[1] + (depths + below + above)
 
-    def solve(self, right: Array, transposed: bool = False) -> Array:
-        return lapack.dgbtrs(self._factors, self._below, self._above, right, self._order, trans=transposed)[0]
+    def factorised(self, values: Array) -> tuple[Callable[..., Array], bool]:
+        """The solver, which may be told to take the transpose, and whether the matrix is singular."""
+        band = np.bincount(self._places, values, prod(self._shape)).reshape(self._shape)
+        factors, order, singular = lapack.dgbtrf(band.T, *self._widths, overwrite_ab=True)
+
+        def solve(right: Array, transposed: bool = False) -> Array:
+            return lapack.dgbtrs(factors, *self._widths, right, order, trans=transposed)[0]
+
+        return solve, bool(singular)
 
 
 class Definiteness(Enum):
@@ -159,10 +163,17 @@ class Pattern:
         factor, failed = lapack.dpbtrf(band.T, lower=True, overwrite_ab=True)
         return None if failed else lambda right: lapack.dpbtrs(factor, right, lower=True)[0]
 
-    def _band_lu(self, values: Array) -> Inverse:
+    @cached_property
+    def _both_triangles(self) -> tuple[Band, Array]:
+        """And the stored entry that each of its entries is."""
         depths = self.columns - self.rows
-        halved = np.where(depths == 0, values / 2, values)
-        return Band(np.append(depths, -depths), np.append(self.rows, self.columns), np.tile(halved, 2), self.size).solve
+        above = depths.nonzero()[0]
+        band = Band(np.append(depths, -depths[above]), np.append(self.rows, self.columns[above]), self.size)
+        return band, np.append(np.arange(len(depths)), above)
+
+    def _band_lu(self, values: Array) -> Inverse:
+        band, sources = self._both_triangles
+        return band.factorised(values[sources])[0]
 
     def _scattered_inverse(self, upper: Matrix) -> Inverse:
         if self.definiteness is Definiteness.NONE:
