@@ -24,8 +24,8 @@ def kronecker_solver(curved: Curved, basis: Basis, budget: Budget) -> Solver | N
         return None
     is_free, whole = np.zeros(basis.size, dtype=bool), Basis(np.arange(basis.size), basis.size)
     is_free[basis.free] = True
-    support = np.flatnonzero(D.by_task(is_free).all(axis=1))
-    diagonal = D.by_task(sum((diagonal_of(*pair, whole) for pair in others), np.zeros(basis.size)))[support]
+    support = np.flatnonzero(D.of_x.split(is_free).all(axis=1))
+    diagonal = D.of_x.split(sum((diagonal_of(*pair, whole) for pair in others), np.zeros(basis.size)))[support]
     W = _flat_directions(D, others)
     if W is None or len(support) * D.tasks < len(basis.free) or (diagonal != diagonal[:, :1]).any():
         return None
@@ -42,8 +42,8 @@ def kronecker_solver(curved: Curved, basis: Basis, budget: Budget) -> Solver | N
         return None
 
     def solve(g: Array, e: Array) -> tuple[Array, Array]:
-        plain = B @ D.by_task(-g)
-        return D.flattened(plain + B @ (invert(np.einsum("jt,jt->j", W, plain))[:, None] * W)), e
+        plain = B @ D.of_x.split(-g)
+        return D.of_x.flattened(plain + B @ (invert(np.einsum("jt,jt->j", W, plain))[:, None] * W)), e
 
     return solve
 
@@ -56,8 +56,8 @@ def _flat_directions(D: Kronecker, others: Curved) -> Array | None:
     (selection, curvature), *more = directed
     if more or curvature.groups is None or curvature.rows < selection.shape[0] or not selection.is_one_to_one:
         return None
-    rows = selection.columns // D.tasks if D.interleave else selection.columns % D.one.shape[1]
+    rows = selection.columns // D.tasks if D.of_x.interleave else selection.columns % D.one.shape[1]
     firsts = rows[curvature.groups.starts]
     if (rows != firsts[curvature.groups.labels]).any() or np.bincount(firsts).max() > 1:
         return None
-    return D.by_task(selection.adjoint(np.sqrt(curvature.height) * curvature.direction))
+    return D.of_x.split(selection.adjoint(np.sqrt(curvature.height) * curvature.direction))

@@ -13,7 +13,7 @@ from ..work import PASS, fill_work
 
 ALL = slice(None)
 PROBING_STEPS = 300  # of an iterative test of rank, where a factorisation would cost more
-FEW_COLUMNS = 3  # times fewer than all of a wide matrix's, which get a Gram matrix of their own
+FEW_COLUMNS = 3  # times fewer than all of a wide matrix's, whose copy then costs less than it saves
 
 
 def short_rows(matrix: Matrix) -> Array:
