@@ -12,7 +12,7 @@ USUAL_ITERATIONS = 12  # of either interior-point method, until one has run
 FIRST_ORDER = 10  # iterations of SCS, which factorises once, that cost one of Clarabel's
 COMPILING = 4e6  # of the first call
 QUICK = 3e6  # a conic solve that costs less is not worth avoiding when there is no last point
-INTERIOR_STEP, CONE_STEP = 1.3, 1.0  # Newton steps for an iteration of our own method, and for each block of cones
+INTERIOR_STEP, CONE_STEP = 1.1, 0.5  # Newton steps for an iteration of our own method, and for each block of cones
 
 POLISH_STEPS = 20  # after a conic solve, with the changes of face that the next point then saves
 SMALL_STEPS, MOST_SMALL_STEPS = 10, 500  # for each unknown, and in all, that a polish gets however quick the solver is
@@ -39,7 +39,7 @@ def conic_work(problem: Problem, iterations: float = USUAL_ITERATIONS) -> float:
 
 def interior_step_work(problem: Problem) -> float:
     """Of an iteration of our own method, but for its linear system."""
-    cones = sum(block.function.conjugate_parts(1.0) is None for block in problem.blocks)
+    cones = sum(not b.function.is_polyhedral and b.function.conjugate_parts(1.0) is None for b in problem.blocks)
     return (INTERIOR_STEP + CONE_STEP * cones) * step_work(problem)
 
 

@@ -37,15 +37,10 @@ class LeastNorm:
 
     def of(self, outcome: Outcome) -> Outcome:
         problem, (loss, *others) = outcome.problem, outcome.problem.blocks
-        if (
-            loss.function.is_constraint
-            or loss.function.epigraph_rows
-            or self.has_own_variables
-            or not problem.is_exact
-            or not loss.fits_data
-        ):
+        is_plain_loss = loss.fits_data and not (loss.function.is_constraint or loss.function.epigraph_rows)
+        if not is_plain_loss or any(not b.function.is_constraint and np.count_nonzero(b.weight) for b in others):
             return outcome
-        if loss.D.is_one_to_one or any(np.any(b.weight) and not b.function.is_constraint for b in others):
+        if self.has_own_variables or loss.D.is_one_to_one or not problem.is_exact:
             return outcome
         if constraints := [k for k, block in enumerate(problem.blocks) if block.function.is_constraint]:
             x = self._constrained(outcome, constraints) if self._may_move(outcome, constraints) else None

@@ -58,12 +58,14 @@ class Block:
         changes = {"weight": weight, "excess": excess, "z_unit": z_unit, "centre": at(self.centre, rows)}
         return replace(self, function=function, D=D, c=self.c[rows], **changes)
 
-    def in_units(self, unit: Weight, value_unit: float) -> "Block":
-        """The block of z/unit and value/value_unit. The caller sees to D."""
+    def in_units(self, unit: Weight, value_unit: float, D: Map | None = None) -> "Block":
+        """The block of z/unit and value/value_unit. Its matrix becomes D, which the caller has scaled."""
         function, weight = self.function.rescaled(self.weight, unit, value_unit)
         excess = None if self.excess is None else self.excess / unit
         flags = self.fits_data, self.has_offset, self.rotated
-        return Block(function, self.D, self.c / unit, weight, *flags, excess, self.z_unit * unit, self.centre / unit)
+        return Block(
+            function, D or self.D, self.c / unit, weight, *flags, excess, self.z_unit * unit, self.centre / unit
+        )
 
 
 def row_units(function: Function, D: Map) -> Any:

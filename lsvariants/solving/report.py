@@ -38,10 +38,10 @@ def solutions(scaling: Scaling, outcomes: Sequence[Outcome]) -> list[Solution]:
     """All at once, so that the residuals are one matrix product."""
     if not outcomes:
         return []
-    data, long = scaling.formulation.data, np.array([outcome.point.x * outcome.problem.x_units for outcome in outcomes])
+    if not (data := scaling.formulation.data).m:
+        return [_of_program(scaling, outcome) for outcome in outcomes]
+    long = np.array([outcome.point.x * outcome.problem.x_units for outcome in outcomes])
     X, intercepts = coefficients(scaling, long, np.array([o.values["y"] for o in outcomes]) if data.intercept else None)
-    if not data.m:
-        return [_of_program(scaling, outcome, x) for outcome, x in zip(outcomes, X, strict=True)]
     residuals = X @ data.A.T
     found = []
     for outcome, x, intercept, residual in zip(outcomes, X, intercepts.tolist(), residuals, strict=True):
@@ -68,11 +68,14 @@ def solutions(scaling: Scaling, outcomes: Sequence[Outcome]) -> list[Solution]:
     return found
 
 
-def _of_program(scaling: Scaling, outcome: Outcome, x: Array) -> Solution:
+def _of_program(scaling: Scaling, outcome: Outcome) -> Solution:
     """A whole CVXPY problem has no residual. Its duals and its objective are made from these two entries."""
     slopes = _perturbation_slopes(scaling, outcome, range(len(scaling.pieces)))
     duals = Duals({PERTURBATION: slopes, "constant": evaluate(scaling.formulation.constant, outcome.values)})
-    certificate = outcome.certificate
+    certificate, x = (
+        outcome.certificate,
+        (outcome.point.x * outcome.problem.x_units)[: scaling.formulation.data.n] + 0.0,
+    )
     objective = float(certificate.objective * outcome.problem.value_unit)
     how = float(certificate.error), certificate.kind, outcome.solver, outcome.polished, outcome.attempts
     return Solution(x, 0.0, objective, np.zeros(0), duals, *how, outcome.values, None, None)

@@ -114,6 +114,13 @@ class Piece:
         return "y" in names_in(self.argument.offset) if self.is_fit is None else self.is_fit
 
     @property
+    def names(self) -> set[str]:
+        """Of the parameters that it depends on."""
+        quantities = [self.weight, *(row.offset for row in (self.argument, *self.epigraph_rows))]
+        self.function.settings(lambda setting: quantities.append(setting) or setting)  # type: ignore[func-returns-value]
+        return {name for quantity in quantities for name in names_in(quantity)}
+
+    @property
     def defined_variable(self) -> str | None:
         """The scalar t of a term's own, if this piece is  weight·φ ≤ t."""
         if not isinstance(self.function, Epigraph):

@@ -12,7 +12,7 @@ from ...functions.base import NO_CROSSINGS, Crossings
 from ..certify import Certificate, certify, vanishes
 from ..effort import step_work
 from ..linalg.work import Budget
-from ..problem import PRIMAL_ROUNDING, Point, Problem, Step
+from ..problem import PRIMAL_ROUNDING, Block, Point, Problem, Step
 from . import pivoting
 from .newton import Fallback, NewtonSystem, newton_system
 from .penalised import PenalisedSystem
@@ -201,15 +201,22 @@ class ActiveSet:
         return rounded if rounded is not None and rounded._certified() else tidy
 
     def _with_near_kinks(self) -> "ActiveSet | None":
-        margin = -DUST * max(largest(self.x), 1.0)
+        dust = DUST * max(largest(self.x), 1.0)
         near = [
-            NO_ROWS if block.fits_data else face.blocking(block.z(self.x) - face.z, margin * block.D.row_norms)[0]
-            for block, face in zip(self.problem.blocks, self.faces, strict=True)
+            _near_kinks(block, face, self.x, dust) for block, face in zip(self.problem.blocks, self.faces, strict=True)
         ]
         if not any(rows.size for rows in near):
             return None
         faces = [face.moved(0 * face.z, 0 * face.u, rows, NO_ROWS) for face, rows in zip(self.faces, near, strict=True)]
         return ActiveSet(self.problem, self.x, faces, PivotRule.BLOCK, self.fallback)
+
+
+def _near_kinks(block: Block, face: Face, x: Array, dust: float) -> Array:
+    """The limits that z is within rounding of, unless they are all rows that another block holds exactly at zero."""
+    if block.fits_data or block.function.is_quadratic or block.function.is_affine:
+        return NO_ROWS
+    limits = face.blocking((z := block.z(x)) - face.z, -dust * block.D.row_norms)[0]
+    return NO_ROWS if block.function.separable and block.function.kinked_at_zero and not z[limits].any() else limits
 
 
 def _any(crossings: list[Crossings]) -> bool:

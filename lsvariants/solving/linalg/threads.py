@@ -17,12 +17,10 @@ def _pools() -> list[LibController]:
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
-def _swap(counts: list[int]) -> list[int]:
-    """Set each pool's threads, and return what they were. `threadpool_limits` would cost a tenth of a small solve."""
-    before = [pool.get_num_threads() for pool in _pools()]
+def _set(counts: list[int]) -> None:
+    """`threadpool_limits` would cost a tenth of a small solve."""
     for pool, count in zip(_pools(), counts, strict=True):
         pool.set_num_threads(count)
-    return before
 
 
 @contextmanager
@@ -36,21 +34,22 @@ def one_blas_thread() -> Iterator[None]:
         yield
         return
     try:
-        _lifted.threads = _swap([1] * len(_pools()))
+        _lifted.threads = [pool.get_num_threads() for pool in _pools()]
+        _set([1] * len(_pools()))
         yield
     finally:
         if threads := vars(_lifted).pop("threads", None):
-            _swap(threads)
+            _set(threads)
         _owner.release()
 
 
 @contextmanager
 def _callers_threads() -> Iterator[None]:
-    limited = _swap(_lifted.threads)
+    _set(_lifted.threads)
     try:
         yield
     finally:
-        _swap(limited)
+        _set([1] * len(_pools()))
 
 
 def blas_threads_for(work: float) -> AbstractContextManager[object]:

@@ -34,7 +34,8 @@ class Scaling:
         self._names = [
             tuple(name for row in (p.argument, *p.epigraph_rows) for name in names_in(row.offset)) for p in self.pieces
         ]
-        self._offsets, self._blocks = [_Memo() for _ in self.pieces], [_Memo() for _ in self.pieces]
+        self._all_names = [piece.names for piece in self.pieces]
+        self._offsets, self._plain, self._blocks = ([_Memo() for _ in self.pieces] for _ in range(3))
         self._units, self._norms = _Memo(), column_norms(formulation, self.assembly.maps)
         self.spread = self._norms.max() / self._norms.min()
         self.is_uneven = self.spread > FLOOR_STEP**2
@@ -53,10 +54,12 @@ class Scaling:
         return memo.result
 
     def _unscaled(self, k: int, values: Values, spared: float) -> Block:
+        if not (memo := self._plain[k]).is_stale(spared, *(values[name] for name in self._all_names[k])):
+            return memo.result
         piece, offset = self.pieces[k], self._offset(k, values)
         function = piece.function.settings(lambda setting: evaluate(setting, values))
         c = offset.clipped(function.linear_beyond, spared) if piece.fits_data else offset.c
-        return Block(
+        memo.result = Block(
             function,
             self.assembly.maps[k],
             c,
@@ -67,6 +70,7 @@ class Scaling:
             excess=None if c is offset.c else offset.c - c,
             centre=offset.centre,
         )
+        return memo.result
 
     def problem(self, values: Values, spared: float = 0.0, evenly: bool = False) -> Problem:
         """The scaled problem for these values. An entry of y up to `spared` is never taken for an outlier.
@@ -86,9 +90,8 @@ class Scaling:
             self._units.result = unit, scaled.value_unit(unit), unit * scaled.column_units
         unit, value_unit, x_units = self._units.result
         for block, memo, D, rows in zip(blocks, self._blocks, scaled.maps, scaled.row_units, strict=True):
-            if memo.is_stale(block.function, block.weight, x_units):
-                block.D = D
-                memo.result = _as_equality(block.in_units(unit * rows, value_unit))
+            if memo.is_stale(block, x_units):
+                memo.result = _as_equality(block.in_units(unit * rows, value_unit, D))
         return Problem([memo.result for memo in self._blocks], x_units, value_unit)
 
 
