@@ -42,6 +42,11 @@ def clipped(array: Array, lower: Weight, upper: Weight) -> Array:
     return np.minimum(np.maximum(array, lower), upper)
 
 
+def joined(vectors: list[Array]) -> Array:
+    """End to end; there may be none."""
+    return np.concatenate(vectors) if vectors else np.zeros(0)
+
+
 def total(arrays: list[Array]) -> Array:
     """Their sum, which for one is that array itself."""
     return reduce(np.add, arrays)

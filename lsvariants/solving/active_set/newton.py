@@ -10,7 +10,7 @@ from functools import lru_cache, partial
 import numpy as np
 from scipy import sparse
 
-from ...arrays import EPS, Array, Matrix, norm, row_dots, stacked_rows, total
+from ...arrays import EPS, Array, Matrix, joined, norm, row_dots, stacked_rows, total
 from ...functions import Face
 from ..linalg.choice import kkt_solver
 from ..linalg.kkt import Curved, Solver
@@ -141,12 +141,11 @@ class NewtonSystem:
         return E if self._weights is None else (E * self._weights[:, None])[self._weights > 0]
 
     def _equality_residuals(self, residuals: list[Array]) -> Array:
-        each = [equality.of(residuals[equality.block]) for equality in self.equalities]
-        return np.concatenate(each) if each else np.zeros(0)
+        return joined([equality.of(residuals[equality.block]) for equality in self.equalities])
 
     def _equality_noise(self, x: Array) -> Array:
         sizes = [equality.sizes(self.problem.blocks[equality.block].row_sizes(x)) for equality in self.equalities]
-        return 4 * PRIMAL_ROUNDING * np.concatenate([np.zeros(0), *sizes])
+        return 4 * PRIMAL_ROUNDING * joined(sizes)
 
     def _start(self, x: Array) -> tuple[Array, list[Array]]:
         """x moved onto the eliminated equalities, and how far each Dx − c then is from its face's z."""

@@ -9,11 +9,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...arrays import EPS, TINY, Array, Weight, at, largest
+from ...arrays import EPS, TINY, Array, Weight, at, joined, largest
 from ...functions import Face
 from ...functions.curvature import Curvature
 from ..condensed import RHO, Linearised, is_condensable, system_for
 from ..effort import condensed_work, step_work
+from ..linalg.dense_kkt import SMALL_GRAM
 from ..linalg.factors import PIVOTING
 from ..linalg.sparse_kkt import USUAL_CG_STEPS, iteration_work
 from ..linalg.work import SPARSE_CALLS, Budget
@@ -25,6 +26,7 @@ NEGLIGIBLE = EPS / 100  # a correction of x, relative to x, that no longer shows
 SETTLED = 1e-3  # a last correction, relative to x, that an ill-conditioned face does not explain
 REFINEMENT = 0.5  # of a plain step's work
 ELIMINATING = 5 * SPARSE_CALLS  # a step that eliminates assembles about five sparse matrices
+FEW_FREE = 60  # entries of a short x that its kinks leave free, up to which dense algebra is the quicker
 FEWEST_UNKNOWNS = 30  # below which dense algebra is quicker
 
 
@@ -45,6 +47,8 @@ def suits_penalties(problem: Problem, faces: list[Face]) -> bool:
     work = sum(condensed_work(block.D) for block in problem.blocks)
     if not all(block.D.is_selection for block in active):
         return work < ELIMINATING + PIVOTING * sum(block.D.factor_work for block in problem.blocks)
+    if active and problem.size <= SMALL_GRAM and problem.size - sum(face.active.size for face in faces) <= FEW_FREE:
+        return False
     iterating = USUAL_CG_STEPS * iteration_work(problem.entries)
     return work < (ELIMINATING if active else iterating)
 
@@ -69,7 +73,7 @@ class PenalisedSystem:
                 [f.u + each.trial for f, each in zip(faces, self._blocks, strict=True)]
             )
             shifts = [each.shifts() for each in self._blocks if each.explicit.size]
-            dx, solved = self._solve(gradient, np.concatenate([np.zeros(0), *shifts]))
+            dx, solved = self._solve(gradient, joined(shifts))
             x, size = x + dx, largest(dx)
             for each, block in zip(self._blocks, blocks, strict=True):
                 each.move(block.D.dot(dx), solved[: len(each.explicit)])

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from ...arrays import Array, norm
+from ...arrays import Array, norm, total
 
 LEAST_SPREAD, MOST_SPREAD = 0.02, 0.3  # of a scaled problem's z or u, in setting how far to move a neighbour's inside
 
@@ -51,3 +51,44 @@ class Barrier(ABC):
     @abstractmethod
     def rounded(self, z: Array) -> tuple[Array, Array]:
         """z and u on the face that the last step pointed to: of each pair, the one that fell faster is zero."""
+
+
+class Sum(Barrier):
+    """Of barriers on the same rows, none of which has a direction. Their multipliers add up."""
+
+    def __init__(self, parts: list[Barrier]) -> None:
+        self._parts, self.count = parts, sum(part.count for part in parts)
+
+    @property
+    def u(self) -> Array:  # type: ignore[override]
+        return total([part.u for part in self._parts])
+
+    def start(self, z: Array, u: Array | None, margin: float) -> None:
+        for part in self._parts:
+            part.start(z, u, margin)
+
+    def linearise(self, z: Array) -> None:
+        for part in self._parts:
+            part.linearise(z)
+        self.compliance = 1 / total([1 / part.compliance for part in self._parts])
+
+    def shift(self, target: float | None) -> Array:
+        self._shifts = [(part, part.shift(target)) for part in self._parts]
+        return self.compliance * total([shift / part.compliance for part, shift in self._shifts])
+
+    def aim(self, dz: Array, du: Array) -> float:
+        return max(part.aim(dz, (dz + shift) / part.compliance) for part, shift in self._shifts)
+
+    def gap(self, length: float = 0.0) -> float:
+        return sum(part.gap(length) for part in self._parts)
+
+    def move(self, length: float) -> None:
+        for part in self._parts:
+            part.move(length)
+
+    def rounded(self, z: Array) -> tuple[Array, Array]:
+        multipliers = []
+        for part in self._parts:
+            z, u = part.rounded(z)
+            multipliers.append(u)
+        return z, total(multipliers)

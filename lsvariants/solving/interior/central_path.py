@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...arrays import EPS, Array, total
+from ...arrays import EPS, Array, joined
 from ...functions import Epigraph, Function
 from ...functions.curvature import Partition
 from ..condensed import Linearised, Solver, is_condensable, system_for
@@ -14,7 +14,7 @@ from ..linalg.maps import Map
 from ..linalg.work import Budget
 from ..problem import Block, Point, Problem
 from .ball import Ball
-from .barrier import Barrier
+from .barrier import Barrier, Sum
 from .box import box_barrier
 from .cone import Cone
 from .simplex import Simplex
@@ -47,65 +47,43 @@ def _multiplier_size(D: Map) -> float:
     return min((D.shape[1] / D.copies) ** order, LARGEST_START)
 
 
-def _barriers(block: Block) -> list[Barrier]:
+def _barrier(block: Block) -> Barrier:
     function, rows = block.function, len(block.c)
     if isinstance(function, Epigraph):
-        return [Ball(block.body, block.weight, -block.c[-1])]
+        return Ball(block.body, block.weight, -block.c[-1])
     if function.norm_order == np.inf:
-        return [Simplex(rows, block.weight)]
-    if has_cones(function):
-        return [Cone(function.groups or Partition.whole(rows), block.weight)]
-    return [
-        box_barrier(rows, *part, _multiplier_size(block.D)) for part in function.conjugate_parts(block.weight) or []
-    ]
+        return Simplex(rows, block.weight)
+    if (parts := function.conjugate_parts(block.weight)) is None:
+        return Cone(function.groups or Partition.whole(rows), block.weight)
+    boxes = [box_barrier(rows, *part, _multiplier_size(block.D)) for part in parts]
+    return Sum(boxes) if len(boxes) > 1 else boxes[0]
 
 
 class _Smoothed:
-    """One block, whose u is the sum of its barriers'. The linear system solves for the du of its `explicit` rows."""
+    """A block with its barrier. The linear system solves for the du of its `explicit` rows."""
 
     def __init__(self, block: Block, explicit: Array, x: Array, u: Array | None, margin: float) -> None:
-        self.block, self.explicit, self.barriers, self.z = block, explicit, _barriers(block), block.z(x)
-        for barrier in self.barriers:
-            barrier.start(self.z, u, margin)
+        self.block, self.explicit, self.barrier, self.z = block, explicit, _barrier(block), block.z(x)
+        self.barrier.start(self.z, u, margin)
 
-    def linearised(self, x: Array) -> Linearised:
-        self.z, (first, *others) = self.block.z(x), self.barriers
-        for barrier in self.barriers:
-            barrier.linearise(self.z)
-        self._heights = [1 / barrier.compliance for barrier in self.barriers]
-        height = total(self._heights)
-        self._compliance = 1 / height if others else first.compliance
+    def linearised(self) -> Linearised:
+        (barrier := self.barrier).linearise(self.z)
+        self._height = 1 / barrier.compliance
         if self.explicit.size:
-            height = height.copy()
-            height[self.explicit] = 0.0
-        return Linearised(self._compliance, height, first.direction, first.normal)
+            self._height[self.explicit] = 0.0
+        return Linearised(barrier.compliance, self._height, barrier.direction, barrier.normal)
 
-    def right_sides(self, target: float | None) -> tuple[Array, Array]:
-        """u + du for a step with dz = 0, but u alone in the explicit rows; and those rows' shifts."""
-        self._shifts, rows = [barrier.shift(target) for barrier in self.barriers], self.explicit
-        du, shifts = total(self._responses(None)), np.zeros(0)
-        if rows.size:
-            shifts, du[rows] = (self._shifts[0] if len(self.barriers) == 1 else du * self._compliance)[rows], 0.0
-        for barrier in self.barriers:
-            du += barrier.u
-        return du, shifts
-
-    def _responses(self, dz: Array | None) -> list[Array]:
-        each = zip(self.barriers, self._heights, self._shifts, strict=True)
-        return [height * barrier.response(dz, shift) for barrier, height, shift in each]
+    def multiplier(self, target: float | None) -> Array:
+        """u + du for a step with dz = 0, but u alone in the explicit rows."""
+        self.shift = self.barrier.shift(target)
+        return self.barrier.u + self._height * self.barrier.response(None, self.shift)
 
     def aim(self, dx: Array, explicit_du: Array) -> float:
-        responses = self._responses(dz := self.block.D.dot(dx))
-        if self.explicit.size and len(responses) == 1:
-            responses[0][self.explicit] = explicit_du
-        return max(barrier.aim(dz, du) for barrier, du in zip(self.barriers, responses, strict=True))
-
-    def rounded(self, x: Array) -> tuple[Array, Array]:
-        z, multiplier = self.block.z(x), np.zeros(len(self.z))
-        for barrier in self.barriers:
-            z, u = barrier.rounded(z)
-            multiplier += u
-        return z, multiplier
+        dz = self.block.D.dot(dx)
+        du = self._height * self.barrier.response(dz, self.shift)
+        if self.explicit.size:
+            du[self.explicit] = explicit_du
+        return self.barrier.aim(dz, du)
 
 
 class CentralPath:
@@ -124,9 +102,8 @@ class CentralPath:
             is_last = short_steps == MOST_SHORT_STEPS or steps == MOST_STEPS
             if error <= (gaps[0] ** 0.5 if is_last else gaps[0]):
                 log.debug("central path: gap %.0e after %d steps", error, steps)
-                z, u = zip(*(each.rounded(self.x) for each in self._blocks), strict=True)
-                multipliers = [total([barrier.u for barrier in each.barriers]) for each in self._blocks]
-                yield problem.point(self.x, multipliers), Point(self.x, list(z), list(u))
+                z, u = zip(*(each.barrier.rounded(each.z) for each in self._blocks), strict=True)
+                yield problem.point(self.x, [barrier.u for barrier in self._barriers]), Point(self.x, list(z), list(u))
                 gaps = [gap for gap in gaps[1:] if gap < error]
             if is_last or not gaps or not np.isfinite(length + self._gap):
                 return
@@ -138,7 +115,7 @@ class CentralPath:
             _Smoothed(block, self._system.explicit[k], self.x, near.u[k] if near else None, margin)
             for k, block in enumerate(problem.blocks)
         ]
-        self._barriers = [barrier for each in self._blocks for barrier in each.barriers]
+        self._barriers = [each.barrier for each in self._blocks]
         self._pairs, self._gap = sum(barrier.count for barrier in self._barriers), self._gap_after(0.0)
 
     def _gap_after(self, length: float) -> float:
@@ -149,7 +126,7 @@ class CentralPath:
         return self._gap / (size + EPS**0.5)
 
     def _step(self, budget: Budget, to_boundary: float) -> float:
-        linearised = [each.linearised(self.x) for each in self._blocks]
+        linearised = [each.linearised() for each in self._blocks]
         solve = self._system.factorised(self.problem.blocks, linearised, budget)
         dx, reach = self._direction(solve, None)
         if self._gap:
@@ -157,16 +134,17 @@ class CentralPath:
             dx, reach = self._direction(solve, centring * self._gap / self._pairs)
         length = 1 / max(reach / to_boundary, 1.0)
         self.x = self.x + length * dx
-        for barrier in self._barriers:
-            barrier.move(length)
+        for each in self._blocks:
+            each.barrier.move(length)
+            each.z = each.block.z(self.x)
         self._gap = self._gap_after(0.0)
         return length
 
     def _direction(self, solve: Solver, target: float | None) -> tuple[Array, float]:
         """dx, and the reciprocal of the longest step. Each barrier keeps its own part of the direction."""
-        multipliers, shifts = zip(*(each.right_sides(target) for each in self._blocks), strict=True)
-        dx, du = solve(self.problem.stationarity(list(multipliers)), np.concatenate(shifts))
-        reach = 0.0
+        gradient = self.problem.stationarity([each.multiplier(target) for each in self._blocks])
+        shifts = [each.shift[each.explicit] for each in self._blocks if each.explicit.size]
+        (dx, du), reach = solve(gradient, joined(shifts)), 0.0
         for each in self._blocks:
             reach, du = max(reach, each.aim(dx, du[: len(each.explicit)])), du[len(each.explicit) :]
         return dx, reach
