@@ -34,10 +34,9 @@ class Partition:
 
 @dataclass(slots=True)
 class Curvature:
-    """H = Bᵀ·√height·P·√height·B on the first `rows` rows of z.
+    """H = Bᵀ·diag(height)·P·B on the first `rows` rows of z.
 
-    P = I − ddᵀ within each of the `groups`, for d the `direction`. A norm is flat along its argument, so on a face d is
-    a unit vector on rows of one height. Only a barrier's is shorter, or spans several heights.
+    P projects out `direction` within each of the `groups`: a norm is flat along its argument.
     B is the identity or, with a `fold` (s, pad), maps (w, t) to s∘w + t·pad.
     """
 
@@ -62,25 +61,24 @@ class Curvature:
     def projected(self, M: Array) -> Array:
         """P·B·M for a vector or a dense matrix."""
         M = self.folded(M)
-        if self.direction is None:
-            return M
+        return M if self.direction is None else self._without(self.direction, M)
+
+    def _without(self, direction: Array, M: Array) -> Array:
+        """(I − ddᵀ)·M in each group."""
         if self.groups is None:
-            return M - np.multiply.outer(self.direction, self.direction @ M)
-        direction = self.direction if M.ndim == 1 else self.direction[:, None]
+            return M - np.multiply.outer(direction, direction @ M)
+        direction = direction if M.ndim == 1 else direction[:, None]
         return M - direction * self.groups.sums(direction * M)[self.groups.labels]
 
     def root(self, M: Array) -> Array:
         """L·M, where H = LᵀL, without the rows that have no curvature."""
+        return self._weighted(self.projected(M))
+
+    def _weighted(self, M: Array) -> Array:
         if not isinstance(self.height, np.ndarray):
-            return np.sqrt(self.height) * self.projected(M)
-        is_one_group = self.direction is not None and self.groups is None
-        L, curved = self.folded(M) if is_one_group else self.projected(M), self.height.nonzero()[0]
-        rows = curved if len(curved) < self.rows else slice(None)
-        L = L[rows] * np.sqrt(self.height[rows])[:, None]
-        if is_one_group:
-            d = self.direction[rows]  # type: ignore[index]
-            L -= np.multiply.outer(d / (1 + max(1 - d.dot(d), 0.0) ** 0.5), d.dot(L))  # the root of P
-        return L
+            return np.sqrt(self.height) * M
+        curved = self.height.nonzero()[0] if np.count_nonzero(self.height) < self.rows else slice(None)
+        return M[curved] * np.sqrt(self.height[curved])[:, None]
 
     def gram(self, M: Array) -> Array:
         """MᵀHM. With one height the direction is taken from the product, which spares three passes over M."""
@@ -114,3 +112,13 @@ class Curvature:
             return L, sparse.csr_array((0, M.shape[1]))
         labels = np.zeros(self.rows, dtype=int) if self.groups is None else self.groups.labels
         return L, sparse.csr_array((self.direction, (labels, np.arange(self.rows)))) @ L
+
+
+class BarrierCurvature(Curvature):
+    """√height·(I − ddᵀ)·√height in each group. A barrier is nowhere flat, so its d is shorter than a unit vector."""
+
+    def root(self, M: Array) -> Array:
+        if (d := self.direction) is None:
+            return self._weighted(M)
+        squares = d.dot(d) if self.groups is None else self.groups.sums(d * d)[self.groups.labels]
+        return self._without(d / np.sqrt(1 + np.sqrt(np.maximum(1 - squares, 0.0))), self._weighted(M))

@@ -13,10 +13,11 @@ from scipy import sparse
 
 from ..arrays import EPS, NO_ROWS, Array, Matrix, clipped, stacked_rows, total
 from ..functions import Epigraph, Zero
-from ..functions.curvature import Curvature
+from ..functions.curvature import BarrierCurvature, Curvature
 from .linalg.basis import Basis
 from .linalg.choice import kkt_solver
 from .linalg.factors import NARROW, Definiteness, Pattern
+from .linalg.kkt import Curved
 from .linalg.maps import Map, Repeated
 from .linalg.maps.base import short_rows
 from .linalg.sparse_kkt import are_independent
@@ -45,10 +46,10 @@ class DenseSystem:
         self._E = np.vstack([self._basis.matrix(b.D, rows) for b, rows in zip(problem.blocks, explicit, strict=True)])
 
     def factorised(self, blocks: list[Block], linearised: list[Linearised], budget: Budget) -> Solver:
-        curved = [
-            (b.D, Curvature(len(b.c), b.weight if b.function.is_quadratic else each.height, each.direction))
+        curved: Curved = [
+            (b.D, BarrierCurvature(len(b.c), height, each.direction, b.function.groups))
             for b, each in zip(blocks, linearised, strict=True)
-            if np.count_nonzero(each.height)
+            if np.count_nonzero(height := b.weight if b.function.is_quadratic else each.height)
         ]
         solve = kkt_solver(curved, self._basis, self._E, budget)
         return lambda g, shifts: solve(g, -shifts)

@@ -22,7 +22,8 @@ from .problem import Point, Problem
 COLD_SHARE = 0.3  # from x = 0, where it often fails
 FIRST_SHARE = 0.8  # from the first solution
 ALLOWANCE = 0.07  # for each later point, which is all that it costs if it always fails
-MOST_SAVINGS = 1.5  # of what it has saved, so that it soon stops where it has ceased to pay
+MOST_SHARE = 1.1  # on any one point
+MOST_SAVINGS = 3.0  # that it keeps, so that one hard point does not end a good run, but three do
 FAIR_SHARE, FAIR_STEPS = 0.6, 20  # it waits until it can afford one of these
 COLD_STEPS, CROSSOVER_STEPS = 25, 30  # on a problem of moderate size it settles within these, or hardly ever
 DEAR, DEAR_STEPS = 3e8, 200  # from this work on it gets more, since a large support takes them to grow
@@ -106,7 +107,7 @@ class Continuation:
         self._savings = min(self._savings + ALLOWANCE, MOST_SAVINGS)
         if self._savings < fair:
             return None
-        budget = Budget(self._savings * alternative)
+        budget = Budget(min(self._savings, MOST_SHARE) * alternative)
         result = self._warm(problem, budget)
         self._savings += (result is not None) - budget.spent / alternative
         return result

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...arrays import EPS, Array, joined
-from ...functions import Epigraph, Function
+from ...functions import Epigraph
 from ...functions.curvature import Partition
 from ..condensed import Linearised, Solver, is_condensable, system_for
 from ..effort import interior_step_work
@@ -30,15 +30,15 @@ JAMMED = 0.1  # a first step this short means that the neighbour's faces are no 
 log = logging.getLogger(__name__)
 
 
-def has_cones(function: Function) -> bool:
-    return function.groups is not None or getattr(function, "inner", function).norm_order == 2
+def _needs_sparse_data(block: Block) -> bool:
+    """On dense data, pivoting serves a 2-norm and groups of entries well, but not groups of differences."""
+    function = block.function
+    return getattr(function, "inner", function).norm_order == 2 or function.groups is not None and block.D.is_selection
 
 
 def has_central_path(problem: Problem) -> bool:
-    """2-norms count only on sparse data. On dense data, pivoting serves them well."""
-    has_groups = any(has_cones(block.function) for block in problem.blocks)
     is_dense = problem.has_dense_data or problem.has_grouped_tasks
-    return not (has_groups and is_dense) and all(map(is_condensable, problem.blocks))
+    return all(is_condensable(block) and not (is_dense and _needs_sparse_data(block)) for block in problem.blocks)
 
 
 def _multiplier_size(D: Map) -> float:

@@ -16,6 +16,12 @@ from .work import BLAS, PASS, SVD, Budget
 SURPLUS = 50  # rows or unknowns beyond twice the others, from which a smaller system is worth its set-up
 
 
+def _iterating_is_quicker(curved: Curved, k: int, size: int) -> bool:
+    """On k of the columns. A map's `factor_work` is for its shorter side, and goes with the cube of that."""
+    iterating = sparse_kkt.USUAL_CG_STEPS * sparse_kkt.iteration_work(sum(D.entries for D, _ in curved), k / size)
+    return iterating < sum(min(k / min(D.shape), 1.0) ** 3 * D.factor_work for D, _ in curved)
+
+
 def kkt_solver(
     curved: Curved, basis: Basis, E: Matrix, budget: Budget, by_svd: Callable[[], Solver] | None = None
 ) -> Solver:
@@ -38,9 +44,7 @@ def kkt_solver(
     full_rows = dense_kkt.full_rows(curved, basis) if k > SURPLUS else k
     if sparse.issparse(E):
         if equalities or by_svd or full_rows > SURPLUS:
-            share = k / basis.size
-            iterating = sparse_kkt.USUAL_CG_STEPS * sparse_kkt.iteration_work(sum(D.entries for D, _ in curved), share)
-            if not (equalities or by_svd) and iterating < share**3 * sum(D.factor_work for D, _ in curved):
+            if not (equalities or by_svd) and _iterating_is_quicker(curved, k, basis.size):
                 return sparse_kkt.iterative_solver(curved, basis, budget)
             return sparse_kkt.sparse_solver(curved, basis, E, by_svd is not None, budget)
         E = np.zeros((0, k))
