@@ -21,7 +21,7 @@ from .problem import Point, Problem
 # What pivoting may spend, as shares of the other way's work:
 COLD_SHARE = 0.3  # from x = 0, where it often fails
 FIRST_SHARE = 0.8  # from the first solution
-ALLOWANCE = 0.07  # for each later point, which is all that it costs if it always fails
+ALLOWANCE = 0.1  # for each later point, over its failures in a row, which is all that it costs if it always fails
 MOST_SHARE = 1.1  # on any one point
 MOST_SAVINGS = 3.0  # that it keeps, so that one hard point does not end a good run, but three do
 FAIR_SHARE, FAIR_STEPS = 0.6, 20  # it waits until it can afford one of these
@@ -62,7 +62,8 @@ class Continuation:
     def __init__(self) -> None:
         self.history: list[Outcome] = []
         self._values: Values = {}
-        self._savings, self._block_pivoting, self._predicting = FIRST_SHARE, Backoff(), Backoff()
+        self._savings, self._failures = FIRST_SHARE, 0
+        self._block_pivoting, self._predicting = Backoff(), Backoff()
         self._interior, self._crossing = Backoff(), Backoff()
         self.iterations = effort.USUAL_ITERATIONS  # of the conic solver, the last time that it was called
         self._costs: _Costs | None = None
@@ -104,11 +105,12 @@ class Continuation:
             budget = Budget(max(COLD_SHARE, fair) * alternative)
             steps = DEAR_STEPS if alternative > DEAR else COLD_STEPS
             return _settled(polish(problem, problem.origin(), budget, None, (PivotRule.BLOCK,), steps))
-        self._savings = min(self._savings + ALLOWANCE, MOST_SAVINGS)
+        self._savings = min(self._savings + ALLOWANCE / max(self._failures, 1), MOST_SAVINGS)
         if self._savings < fair:
             return None
         budget = Budget(min(self._savings, MOST_SHARE) * alternative)
         result = self._warm(problem, budget)
+        self._failures = 0 if result else self._failures + 1
         self._savings += (result is not None) - budget.spent / alternative
         return result
 

@@ -11,6 +11,7 @@ from .kkt import REGULARISATION, Curved, Solver, augmented, diagonal_of, is_diag
 from .maps import Dense, Map
 
 SMALL_GRAM = 300  # columns of a sparse matrix, up to which its Gram matrix is kept dense
+FEW_EQUALITIES = 4  # up to which their Schur complement is quicker than LU, and as accurate
 MANY_GROUPS = 50  # from which their rank-one terms are summed as a sparse product
 
 
@@ -89,11 +90,26 @@ def _hessian(curved: Curved, basis: Basis) -> Array:
     return H
 
 
+def _range_space_solver(H: Array, E: Array) -> Solver | None:
+    """The multipliers first, from E·H⁻¹·Eᵀ. None unless that and H are safely definite."""
+    if (invert := cholesky_inverse(H)) is None or not len(E):
+        return invert and (lambda g, e: (invert(-g), e))
+    responses = invert(E.T)
+    if (invert_schur := cholesky_inverse(E.dot(responses))) is None:
+        return None
+
+    def solve(g: Array, e: Array) -> tuple[Array, Array]:
+        multipliers = invert_schur(-e - g.dot(responses))
+        return invert(-g - multipliers.dot(E)), multipliers
+
+    return solve
+
+
 def dense_solver(curved: Curved, basis: Basis, E: Array) -> Solver:
-    """Cholesky if H is safely definite and there are no equalities, and else LU of the equilibrated system."""
+    """Cholesky if H is safely definite and there are few equalities, and else LU of the equilibrated system."""
     k, H = len(basis.free), _hessian(curved, basis)
-    if not len(E) and (invert := cholesky_inverse(H)) is not None:
-        return lambda g, e: (invert(-g), e)
+    if len(E) <= min(FEW_EQUALITIES, k // 2) and (solver := _range_space_solver(H, E)):
+        return solver
     squares = 1 / np.maximum(H.diagonal(), 1.0)
     lengths = np.square(E).dot(squares)
     squares = np.concatenate([squares, 1 / (lengths + (lengths == 0))])
