@@ -39,7 +39,8 @@ class Absolute(Function):
     def locate(self, z: Array, u: Array, weight: Weight, rho: float) -> Face:
         trial = rho * z + u
         signs = np.sign(trial) * (np.abs(trial) > weight)
-        return _Signs(z, u, weight + np.zeros(len(z)), signs)
+        weights = weight + np.zeros(len(z))
+        return _Signs(z, u, weights, signs, (weights == 0).nonzero()[0])
 
     def contact(self, z: Array, u: Array, weight: Weight, noise: float) -> Contact:
         return by_row(z, np.abs(u) < weight * (1 - noise), np.sign(u * weight))
@@ -79,6 +80,8 @@ class SignedFace(Face):
         return self.slopes - np.abs(self.u)
 
     def changed_signs(self, u: Array, blocked: Array, dropped: Array) -> Array:
+        if not (blocked.size or dropped.size):
+            return self.signs
         signs = self.signs.copy()
         signs[blocked], signs[dropped] = 0.0, np.sign(u[dropped])
         return signs
@@ -87,23 +90,14 @@ class SignedFace(Face):
 class _Signs(SignedFace):
     """A row of weight zero is idle: neither free nor active."""
 
-    def __init__(self, z: Array, u: Array, weight: Array, signs: Array, like: "_Signs | None" = None) -> None:
-        self.slopes, self.signs = weight, signs
-        self.idle: Array
-        if like is None:
-            counted = weight > 0
-            self.active = (counted & (signs == 0)).nonzero()[0]
-            self.free, self.idle = (counted & (signs != 0)).nonzero()[0], (~counted).nonzero()[0]
-        else:
-            self.active, self.free, self.idle = like.active, like.free, like.idle
-        self.z = signs * np.maximum(signs * z, 0.0) + 0.0
-        if self.idle.size:
-            self.z[self.idle] = z[self.idle]
-        self.u = clipped(u, -weight, weight)
-        self.u[self.free] = (signs * weight)[self.free]
+    def __init__(self, z: Array, u: Array, weight: Array, signs: Array, idle: Array) -> None:
+        self.slopes, self.signs, self.idle = weight, signs, idle
+        self.z, is_active = signs * np.maximum(signs * z, 0.0) + 0.0, signs == 0
+        if idle.size:
+            self.z[idle], signs[idle], is_active[idle] = z[idle], 0.0, False
+        self.active, self.free = is_active.nonzero()[0], signs.nonzero()[0]
+        self.u = np.where(is_active, clipped(u, -weight, weight), signs * weight)
 
     def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: Weight = 0.0) -> Face:
         u, weight = self.u + du, self.slopes * (1 + growth) if np.count_nonzero(growth) else self.slopes
-        if not (blocked.size or dropped.size):
-            return _Signs(self.z + dz, u, weight, self.signs, like=self)
-        return _Signs(self.z + dz, u, weight, self.changed_signs(u, blocked, dropped))
+        return _Signs(self.z + dz, u, weight, self.changed_signs(u, blocked, dropped), self.idle)

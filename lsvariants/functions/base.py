@@ -47,6 +47,7 @@ class Face(ABC):
     tied: Array | None = None  # if set, the active rows move together, with these signs
     normal: Array | None = None
     curvature: Curvature | None = None
+    has_limits = True  # whether a step can leave this face, or any other of its function
     is_nonlinear = False  # whether the first-order description is only approximate
 
     def blocking(self, dz: Array, slack: Weight) -> Crossings:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array, Weight, at, largest
-from .base import Activity, Crossings, Face, Function, crossings
+from ..arrays import Array, Weight, largest
+from .base import NO_CROSSINGS, Activity, Crossings, Face, Function, crossings
 from .contact import Contact, by_row, fixing
 
 
@@ -76,25 +76,32 @@ class _Active(Face):
     """The active rows are at zero; the others have no multiplier."""
 
     def __init__(self, z: Array, u: Array, is_active: Array) -> None:
-        self.is_active, self.active, self.free = is_active, is_active.nonzero()[0], (~is_active).nonzero()[0]
-        self.z, self.u = np.where(is_active, 0.0, np.minimum(z, 0.0)), np.maximum(u, 0.0) * is_active
+        self.is_active, self.active = is_active, is_active.nonzero()[0]
+        self.z, self.u = np.minimum(z, 0.0), np.maximum(u, 0.0) * is_active
+        self.z[self.active] = 0.0
 
     def blocking(self, dz: Array, slack: Weight) -> Crossings:
-        return crossings(at(slack, self.free) - self.z[self.free], -dz[self.free], self.free)
+        rate = -dz
+        rate[self.active] = np.inf
+        return crossings(slack - self.z, rate)
 
     def dropping(self, du: Array, slack: Weight, growth: float = 0.0) -> Crossings:
-        return crossings(self.u[self.active] + at(slack, self.active), du[self.active], self.active)
+        return crossings(self.u + slack, du * self.is_active) if self.active.size else NO_CROSSINGS
 
     def room(self) -> Weight:
         return self.u
 
     def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: float = 0.0) -> Face:
-        is_active = self.is_active.copy()
-        is_active[blocked], is_active[dropped] = True, False
+        is_active = self.is_active
+        if blocked.size or dropped.size:
+            is_active = is_active.copy()
+            is_active[blocked], is_active[dropped] = True, False
         return _Active(self.z + dz, self.u + du, is_active)
 
 
 class _Origin(Face):
+    has_limits = False
+
     def __init__(self, u: Array) -> None:
         self.z, self.u, self.active = np.zeros(len(u)), u, np.arange(len(u))
 

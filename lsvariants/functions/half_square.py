@@ -55,6 +55,7 @@ class HalfSquare(Function):
 
 class _Parabola(Face):
     curvature: Curvature
+    has_limits = False
 
     def __init__(self, z: Array, curvature: Curvature) -> None:
         self.z, self.u, self.curvature = z, curvature.height * z, curvature

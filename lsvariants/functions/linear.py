@@ -41,8 +41,10 @@ class Linear(Function):
 
 
 class _Plane(Face):
+    has_limits = False
+
     def __init__(self, z: Array, u: Array) -> None:
         self.z, self.u = z, u
 
     def moved(self, dz: Array, du: Array, blocked: Array, dropped: Array, growth: float = 0.0) -> Face:
-        return _Plane(self.z + dz, self.u * (1 + growth))
+        return _Plane(self.z + dz, self.u * (1 + growth) if growth else self.u)

@@ -36,40 +36,40 @@ class FixedVariables(Elimination):
         self.fixings: list[tuple[int, Array, Array, Array]] = []
         self.chains: list[tuple[Equalities, Array]] = []
         self._banded: BandedBasis | None = None
-        equalities = [
-            self._without_fixings(equality)
+        remaining = [
+            left
             for k, face in enumerate(faces)
+            if face.active.size or face.normal is not None
             for equality in equations_of(k, problem.blocks[k].D, face)
+            if (left := self._without_fixings(equality))
         ]
-        self.equalities = [
-            equality for equality in (self._without_idle(equality, x) for equality in equalities) if len(equality)
-        ]
+        self.equalities = [left for equality in remaining if (left := self._without_idle(equality, x))]
         self.basis = Basis((~self.fixed).nonzero()[0], problem.size)
 
-    def _without_fixings(self, equality: Equalities) -> Equalities:
+    def _without_fixings(self, equality: Equalities) -> Equalities | None:
         D, rows, fixed = equality.D, equality.rows, self.fixed
         if type(equality) is not Equalities or not D.is_selection:
             return equality
-        columns, values, others = rows if D.is_diagonal else D.columns[rows], D.values[rows], rows[:0]
-        if self.fixings or D.repeats or not values.all():
+        columns, values, others = rows if D.is_diagonal else D.columns[rows], D.values[rows], None
+        if not D.is_one_to_one or self.fixings and np.count_nonzero(fixed[columns]):
             first = np.zeros(len(rows), dtype=bool)
             usable = ((values != 0) & ~fixed[columns]).nonzero()[0]
             first[usable[np.unique(columns[usable], return_index=True)[1]] if D.repeats else usable] = True
-            others, rows, columns, values = rows[~first], rows[first], columns[first], values[first]
+            others, rows, columns, values = equality.subset(~first), rows[first], columns[first], values[first]
         fixed[columns] = True
         self.fixings.append((equality.block, rows, columns, values))
-        return Equalities(equality.block, D, others)
+        return others
 
     def _fixed_point(self, x: Array) -> Array:
         x = x.copy()
         for k, rows, columns, values in self.fixings:
             block = self.problem.blocks[k]
-            x[columns] = (self.faces[k].z[rows] + block.c[rows]) / values + 0.0
+            x[columns] = (self.faces[k].z + block.c)[rows] / values + 0.0
         return x
 
     def _without_idle(self, equality: Equalities, x: Array) -> Equalities:
         """Drop the equalities that the fixed entries already meet. Their multipliers stay as they are."""
-        if not len(equality) or type(equality) is not Equalities or not equality.D.is_stencil or not self.fixings:
+        if type(equality) is not Equalities or not equality.D.is_stencil or not self.fixings:
             return equality
         columns, values = (array[equality.rows] for array in equality.D.table)
         idle = (self.fixed[columns] | (values == 0)).all(axis=1)

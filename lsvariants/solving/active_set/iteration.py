@@ -46,6 +46,7 @@ class ActiveSet:
         self._system: NewtonSystem | PenalisedSystem | None = None
         self._rays, self._stalls, self._last_length = 0, 0, inf
         self._step_work, self._data_rows = step_work(problem), problem.data_rows
+        self._limited = [k for k, face in enumerate(faces) if face.has_limits]
         self._visits: defaultdict[int, int] = defaultdict(int)
 
     def point(self) -> Point:
@@ -59,8 +60,10 @@ class ActiveSet:
         return self
 
     def _iterate(self, most_steps: float) -> None:
-        while self.steps < most_steps and self._rays <= MOST_RAYS and (step := self._newton_step()) is not None:
-            length, scale = largest(step.x - self.x), largest(self.x)
+        while self.steps < most_steps and self._rays <= MOST_RAYS:
+            if (step := self._newton_step(scale := largest(self.x))) is None:
+                break
+            length = largest(step.x - self.x)
             is_nonlinear = any(face.is_nonlinear for face in self.faces)
             if self._pivot(step, length, scale):
                 self._system, self._stalls, self._last_length = None, 0, inf
@@ -69,7 +72,7 @@ class ActiveSet:
             elif self._has_converged(length, scale, is_nonlinear) or not self._may_progress(length, is_nonlinear):
                 break
 
-    def _newton_step(self) -> Step | None:
+    def _newton_step(self, scale: float) -> Step | None:
         """To the optimum on the present faces; None if it overflows."""
         self.steps += 1
         self._budget.spend(self._step_work)
@@ -79,15 +82,17 @@ class ActiveSet:
         step = self._system.step(self.x, self.faces)
         if isinstance(self._system, PenalisedSystem) and self._system.has_failed:
             self.fallback, self._system = Fallback.ELIMINATION, None
-            return self._newton_step()
-        if (size := largest(step.x)) < DUST * largest(self.x):  # x = 0 has no rounding to be within
+            return self._newton_step(scale)
+        if (size := largest(step.x)) < DUST * scale:  # x = 0 has no rounding to be within
             step.x[:] = 0.0
         return step if size < OVERFLOWING else None
 
     def _pivot(self, step: Step, length: float, scale: float) -> bool:
         """Move along the step as the rule says, and tell whether any face changed."""
         slack, blocks = PRIMAL_ROUNDING / 2 * (scale + min(length, 1.0)), self.problem.blocks
-        blocking = [f.blocking(dz, slack * b.D.row_norms) for b, f, dz in zip(blocks, self.faces, step.dz, strict=True)]
+        blocking = [NO_CROSSINGS] * len(blocks)
+        for k in self._limited:
+            blocking[k] = self.faces[k].blocking(step.dz[k], slack * blocks[k].D.row_norms)
         dropping = self._dropping(step, is_blocked := _any(blocking))
         if not (is_blocked or _any(dropping)):
             self._move(step, blocking, dropping)
@@ -121,20 +126,20 @@ class ActiveSet:
         self._move(shortened, [pivoting.first(c, t) for c in blocking], [pivoting.first(c, t) for c in dropping])
 
     def _move_past_all(self, step: Step, blocking: list[Crossings], dropping: list[Crossings]) -> None:
-        each, most = zip(self.problem.blocks, self.faces, step.du, dropping, strict=True), self._most_drops()
-        dropping = [pivoting.earliest(pivoting.peaks(*one, self.problem.x_units), most) for one in each]
+        for k in self._limited:
+            if dropping[k][0].size > 1:
+                peaks = pivoting.peaks(
+                    self.problem.blocks[k], self.faces[k], step.du[k], dropping[k], self.problem.x_units
+                )
+                dropping[k] = pivoting.earliest(peaks, self._most_drops())
         if self.steps > SURE_STEPS:
             blocking = [pivoting.thinned(crossings, self.steps) for crossings in blocking]
         self._move(step, blocking, dropping)
 
     def _move(self, step: Step, blocking: list[Crossings], dropping: list[Crossings]) -> None:
         self.x = step.x
-        self.faces = [
-            face.moved(
-                step.dz[k], step.du[k], _rows(blocking[k], step.active.get(k)), _rows(dropping[k], step.dropped.get(k))
-            )
-            for k, face in enumerate(self.faces)
-        ]
+        blocked, dropped = _rows(blocking, step.active), _rows(dropping, step.dropped)
+        self.faces = [face.moved(step.dz[k], step.du[k], blocked[k], dropped[k]) for k, face in enumerate(self.faces)]
 
     def _most_drops(self) -> int:
         """At one step. A face with more unknowns than data has no optimum, so go at most halfway to that."""
@@ -213,7 +218,7 @@ class ActiveSet:
 
 def _near_kinks(block: Block, face: Face, x: Array, dust: float) -> Array:
     """The limits that z is within rounding of, unless they are all rows that another block holds exactly at zero."""
-    if block.fits_data or block.function.is_quadratic or block.function.is_affine:
+    if block.fits_data or not face.has_limits:
         return NO_ROWS
     limits = face.blocking((z := block.z(x)) - face.z, -dust * block.D.row_norms)[0]
     return NO_ROWS if block.function.separable and block.function.kinked_at_zero and not z[limits].any() else limits
@@ -223,5 +228,5 @@ def _any(crossings: list[Crossings]) -> bool:
     return any(limits.size for limits, _ in crossings)
 
 
-def _rows(crossings: Crossings, more: Array | None) -> Array:
-    return crossings[0] if more is None else np.concatenate([crossings[0], more])
+def _rows(crossings: list[Crossings], more: dict[int, Array]) -> list[Array]:
+    return [np.concatenate([limits, more[k]]) if k in more else limits for k, (limits, _) in enumerate(crossings)]
