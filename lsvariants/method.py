@@ -77,7 +77,7 @@ def _value_of(variable: cp.Variable, fit: ProgramSolution) -> Any:
     value, has = fit.duals.layout.variables[variable.id].read(fit.x), variable.attributes
     if has["diag"]:
         return sparse.diags_array(np.diag(value), format="csc")
-    return variable.project(value) if not fit.polished and (has["nonneg"] or has["nonpos"]) else value
+    return np.maximum(value, 0.0) if has["nonneg"] else np.minimum(value, 0.0) if has["nonpos"] else value
 
 
 cp.Problem.register_solve(METHOD, solve)

@@ -98,7 +98,7 @@ class SolverProblem:
         if function.slopes and (function.separable or not piece.D.is_dense):  # it states D once for each slope
             z = z if function.separable else cp.Variable()
             self._stated.append((function, weighted_sum(weight, z)))
-            return [(slope, weighted(slope, affine) <= z) for slope in function.slopes]
+            return [(slope, (-affine if slope == -1 else weighted(slope, affine)) <= z) for slope in function.slopes]
         if not function.is_exact:  # a typical value: after recentring, −c is z at the best point so far
             z.value = -piece.c if piece.c[:rows].any() else np.resize([1.0, -0.7, 0.4], len(piece.c))
             self._own_arguments.append(z)

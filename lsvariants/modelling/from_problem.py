@@ -40,7 +40,7 @@ class Place(NamedTuple):
         return Form.of(name, picking(np.arange(self.start, self.stop), width), self.stop - self.start)
 
     def read(self, vector: Array) -> Array:
-        return np.array(product(self.expansion, vector[self.start : self.stop])).reshape(self.shape)
+        return product(self.expansion, vector[self.start : self.stop].copy()).reshape(self.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,8 +134,16 @@ def _grouped(problem: cp.Problem, layout: Layout) -> dict[str, list[Any]]:
     apart = numbered if few else [(k, c) for k, c in numbered if _level_name(c, layout)][:MOST_NAMED]
     groups = {f"constraints[{k}]": [constraint] for k, constraint in apart}
     groups["constraints"] = [constraint for k, constraint in numbered if f"constraints[{k}]" not in groups]
-    groups["attributes"] = [constraint for variable in problem.variables() for constraint in domain_of(variable)]
+    levels = {c.args[1].id for _, c in numbered if _keeps_nonnegative(c)}
+    groups["attributes"] = [c for v in problem.variables() for c in domain_of(v, is_kept_nonnegative=v.id in levels)]
     return {label: constraints for label, constraints in groups.items() if constraints}
+
+
+def _keeps_nonnegative(constraint: Any) -> bool:
+    """Whether it puts a scalar variable above a norm or the like. Saying t ≥ 0 again would make the apex degenerate."""
+    if name_of(constraint) != "Inequality" or not isinstance(constraint.args[1], cp.Variable):
+        return False
+    return constraint.size == 1 and constraint.args[0].is_nonneg() and not constraint.args[0].is_affine()
 
 
 def _level_name(constraint: Any, layout: Layout) -> str | None:

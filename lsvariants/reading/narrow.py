@@ -11,7 +11,7 @@ from scipy import sparse
 
 from ..arrays import NO_ROWS, Array
 from .forms import Form, NoRule, flat, product
-from .operators import is_affine_atom, is_rearrangement, operators, sources_of
+from .operators import COMPLEX_PARTS, is_affine_atom, is_rearrangement, operators, sources_of
 from .scope import Scope
 
 SHORT = 32  # entries
@@ -27,7 +27,13 @@ class _Narrow(NamedTuple):
 
 def narrow_form(node: Any, scope: Scope) -> Form | None:
     """None unless the node is such an expression, real and free of parameters."""
-    if node.size > SHORT or node.is_constant() or not node.is_affine() or scope.parameters_in(node):
+    if (
+        node.size > SHORT
+        or node.is_constant()
+        or not node.is_affine()
+        or node.is_complex()
+        or scope.parameters_in(node)
+    ):
         return None
     try:
         columns, block, constant = _read(node, scope)
@@ -41,13 +47,13 @@ def narrow_form(node: Any, scope: Scope) -> Form | None:
 
 
 def _read(node: Any, scope: Scope) -> _Narrow:
-    if node.size > SHORT or node.is_complex():
+    if node.size > SHORT or type(node) in COMPLEX_PARTS:
         raise NoRule
     if node.is_constant():
         return _Narrow(NO_ROWS, np.zeros((node.size, 0)), flat(scope.frozen_value(node)))
     if isinstance(node, cp.Variable):
         return _entries(node, np.arange(node.size), scope)
-    if not is_affine_atom(node) or any(arg.is_complex() for arg in node.args):
+    if not is_affine_atom(node):
         raise NoRule
     if is_rearrangement(node) and len(node.args) == 1 and isinstance(node.args[0], cp.Variable):
         return _entries(node.args[0], sources_of(node), scope)

@@ -67,11 +67,11 @@ def expansion_of(variable: cp.Variable) -> tuple[Matrix, int]:
     return picking(columns, free.size, 1j if has["imag"] else 1.0), free.size
 
 
-def domain_of(variable: cp.Variable) -> list[cp.Constraint]:
+def domain_of(variable: cp.Variable, is_kept_nonnegative: bool = False) -> list[cp.Constraint]:
     """The constraints that a variable's attributes stand for."""
     has = variable.attributes
     lower, upper = (None, None) if has["bounds"] is None else variable.bounds
-    constraints = [variable >= 0] if has["nonneg"] or has["pos"] else []
+    constraints = [variable >= 0] if (has["nonneg"] or has["pos"]) and not is_kept_nonnegative else []
     if has["nonpos"] or has["neg"]:
         constraints.append(variable <= 0)
     if has["PSD"] or has["NSD"]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import EPS, Array, Weight, at, norm, power_of_two, total
 from ..functions import Function
+from .linalg.factors import NARROW
 from .linalg.maps import Map
 
 # A sum of k terms errs by at most k·EPS/2 of their magnitudes, and typically by √k·EPS/2 of their 2-norm.
@@ -123,8 +124,10 @@ class Problem:
 
     @property
     def has_dense_data(self) -> bool:
-        """A matrix that fits data is dense, or one as large as a quadratic form's."""
-        return any(block.D.is_dense and (block.fits_data or 2 * len(block.c) > self.size) for block in self.blocks)
+        """A dense matrix fits data, is as large as a quadratic form's, or has many rows and only bounds beside it."""
+        general = [block for block in self.blocks if not block.D.is_selection]
+        least = min(self.size / 2, NARROW) if all(block.D.is_dense for block in general) else self.size / 2
+        return any(block.D.is_dense and (block.fits_data or len(block.c) > least) for block in general)
 
     @property
     def loss(self) -> int:

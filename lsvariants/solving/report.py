@@ -84,12 +84,15 @@ def _of_program(scaling: Scaling, outcome: Outcome) -> Solution:
 def _perturbation_slopes(scaling: Scaling, outcome: Outcome, members: range) -> Any:
     slopes: Any = 0.0
     for k in members:
-        piece = scaling.pieces[k]
-        if piece.perturbation is not None:
-            u = scaling.assembly.unrotated(k, _multiplier(outcome, k), outcome.values)
-            if piece.epigraph_rows and not outcome.problem.blocks[k].function.epigraph_rows:  # ‖z‖ ≤ 0 became z = 0
-                u[-1] = -piece.function.inner.dual_norm(u[:-1], evaluate(piece.weight, outcome.values))  # type: ignore[attr-defined]
-            slopes = slopes + product(piece.perturbation, u)
+        if (piece := scaling.pieces[k]).perturbation is None:
+            continue
+        u = _multiplier(outcome, k)
+        if piece.epigraph_rows and not outcome.problem.blocks[k].function.epigraph_rows:  # ‖z‖ ≤ 0 became z = 0
+            u[-1] = -piece.function.inner.dual_norm(u[:-1], evaluate(piece.weight, outcome.values))  # type: ignore[attr-defined]
+        if piece.level_perturbation is not None:
+            slopes = slopes + piece.level_perturbation @ u[-1:]
+        else:
+            slopes = slopes + product(piece.perturbation, scaling.assembly.unrotated(k, u, outcome.values))
     return slopes
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -119,6 +119,14 @@ class Piece:
         quantities = [self.weight, *(row.offset for row in (self.argument, *self.epigraph_rows))]
         self.function.settings(lambda setting: quantities.append(setting) or setting)  # type: ignore[func-returns-value]
         return {name for quantity in quantities for name in names_in(quantity)}
+
+    @cached_property
+    def level_perturbation(self) -> Matrix | None:
+        """The last column of `perturbation`, if it has no other: a bound's dual needs only the level's multiplier."""
+        if not (self.epigraph_rows and sparse.issparse(self.perturbation)):
+            return None
+        columns = sparse.csc_array(self.perturbation)
+        return None if columns.indptr[-2] else columns[:, [-1]]
 
     @property
     def defined_variable(self) -> str | None:
