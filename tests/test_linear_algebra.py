@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from lsvariants.functions.curvature import Curvature
+from lsvariants.functions.curvature import BarrierCurvature, Curvature, Partition
 from lsvariants.solving.linalg import dense_kkt, sparse_kkt, svd
 from lsvariants.solving.linalg.basis import Basis
 from lsvariants.solving.linalg.factors import Definiteness, pattern_of
@@ -148,3 +148,37 @@ def test_the_rank_of_a_scattered_matrix_needs_no_factorisation(is_singular, monk
     M = sparse.random_array((6000, 1200), density=5e-3, rng=np.random.default_rng(2), format="csc")
     D = as_map(sparse.hstack([M, M[:, :1] + M[:, 1:2]] if is_singular else [M], format="csr"))
     assert D.has_independent_columns() is not is_singular
+
+
+@pytest.mark.parametrize("swap_rows", [False, True])
+@pytest.mark.parametrize("swap_columns", [False, True])
+def test_a_kronecker_product_is_found_in_any_order(swap_rows, swap_columns):
+    M = np.kron(np.random.default_rng(1).standard_normal((12, 9)), np.eye(5))
+    M = M[np.arange(60).reshape(12, 5).T.ravel()] if swap_rows else M
+    M = M[:, np.arange(45).reshape(9, 5).T.ravel()] if swap_columns else M
+    D, x, u = as_map(sparse.csr_array(M)), np.cos(np.arange(45)), np.cos(np.arange(60))
+    assert D.tasks == 5
+    assert_allclose(D.matrix.toarray(), M)
+    assert_allclose(D.dot(x), M @ x, atol=1e-12)
+    assert_allclose(D.adjoint_on(u, np.arange(5, 15)), (u @ M)[5:15], atol=1e-12)
+    assert_allclose(D.row_norms, np.linalg.norm(M, axis=1))
+
+
+@pytest.mark.parametrize("sizes", [None, [2, 2, 2], [1, 5]])
+def test_a_barriers_curvature_is_its_formula(sizes):
+    rng, groups = np.random.default_rng(1), sizes and Partition(np.array(sizes))
+    height, direction, M = rng.random(6), rng.uniform(-0.4, 0.4, 6), rng.standard_normal((6, 4))
+    same_group = np.equal.outer(groups.labels, groups.labels) if groups else 1
+    L = np.sqrt(height)[:, None] * M
+    expected = L.T @ (np.eye(6) - same_group * np.outer(direction, direction)) @ L
+    assert_allclose(BarrierCurvature(6, height, direction, groups).gram(M), expected)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_few_equalities_are_met_under_an_ill_conditioned_hessian(count):
+    rng = np.random.default_rng(1)
+    M, E = np.vander(np.linspace(0, 1, 30), 6), rng.standard_normal((count, 6))
+    g, e, H = rng.standard_normal(6), rng.standard_normal(count), M.T @ M
+    found = dense_kkt.dense_solver([(as_map(M), Curvature(30, 1.0))], Basis(np.arange(6), 6), E)(g, e)
+    expected = np.linalg.solve(np.block([[H, E.T], [E, np.zeros((count, count))]]), np.append(-g, e))
+    assert_allclose(np.concatenate(found), expected, rtol=1e-7)

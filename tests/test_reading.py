@@ -164,3 +164,35 @@ def test_a_misread_atom_counts_as_one_with_no_rule(monkeypatch):
     x = cp.Variable(6)
     for term in (cp.norm1(x), cp.sum(cp.norm(grid(x), axis=1))):
         agrees(cp.Problem(cp.Minimize(cp.sum_squares(A @ x - 3 * y) + term)), exact=False)
+
+
+STEPS = {
+    "dynamics": lambda x, t: x[:, t + 1] == 0.5 * S @ x[:, t] + 1,
+    "repeated entries": lambda x, t: x[0, t] + x[0, t] - x[[1, 1], t + 1] / 3 <= [-1, 0.5],
+    "zeros put in": lambda x, t: cp.diag(x[:, t]) @ ramp[:3] + cp.sum(x[:2, t]) >= 1,
+    "inside a norm": lambda x, t: cp.norm(cp.hstack([x[:, t + 1] - x[:, t], cp.cumsum(x[:, t])])) <= 1,
+    "through complex numbers": lambda x, t: cp.real(Z[:2] @ x[:, t]) == 1,
+    "with a parameter": lambda x, t: x[1:, t] >= cp.Parameter(value=0.1 * t),
+}
+
+
+@pytest.mark.parametrize("name", STEPS)
+def test_constraints_from_a_python_loop(name):
+    x, before = cp.Variable((3, 21)), cp.Variable(2)
+    cost = cp.sum_squares(before - 1) + sum(cp.sum_squares(x[:, t] - np.sin(t + ramp[:3])) for t in range(21))
+    agrees(cp.Problem(cp.Minimize(cost), [STEPS[name](x, t) for t in range(20)]))
+
+
+def test_a_loop_over_a_symmetric_variable_or_a_residual():
+    X = cp.Variable((12, 12), symmetric=True)
+    agrees(cp.Problem(cp.Minimize(cp.sum_squares(X - np.tri(12))), [X[k + 1, k] <= 0.1 for k in range(11)]))
+    B, z = np.tile(A, (3, 1)), np.arange(27.0)
+    fit = ls.Model(B, z, loss=lambda w: sum(cp.square(w[k]) for k in range(27))).solve()
+    assert fit.certificate == "duality gap" and fit.x == pytest.approx(np.linalg.lstsq(B, z)[0])
+
+
+@pytest.mark.parametrize("weight", [0.5, 50.0])
+def test_a_nonnegative_level_above_a_norm(weight):
+    x, t = cp.Variable(6), cp.Variable(nonneg=True)
+    fit = agrees(cp.Problem(cp.Minimize(cp.sum_squares(A @ x - y) + weight * t), [cp.norm1(x) <= t]), duals=weight < 1)
+    assert fit[t] == pytest.approx(np.abs(fit[x]).sum(), abs=1e-14) and fit[x].any() == (weight < 1)

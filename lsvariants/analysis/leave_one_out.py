@@ -1,6 +1,8 @@
 """Leave-one-out for a quadratic model, with no refit: a row's held-out residual is its own, over 1 − its leverage."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from itertools import groupby, islice, product
 from operator import itemgetter
 from typing import Any, Self
@@ -73,36 +75,38 @@ class Leverages:
 
     def residuals(self, grids: Grids, progress: bool) -> Array | None:
         """The held-out residual at each point (axis 0) of each row, or None if they must be found by refitting."""
-        found, fixed = [], self._model.values()
-        with self._model.workspace.engine(reduce=False) as engine:
-            problems = (
-                engine.scaling.problem(fixed | dict(zip(grids, values, strict=True)))
-                for values in progress_bar(list(product(*grids.values())), "leave-one-out", "point", progress)
-            )
-            try:
-                for decomposition, members in groupby(map(self._decomposed, problems), key=itemgetter(0)):
-                    while decomposition and (some := list(islice(members, TOGETHER))):
-                        found.append(self._held_out(decomposition, some))
-                    if decomposition is None or any(each is None for each in found):
-                        return None
-            except np.linalg.LinAlgError:  # a band that leaves x undetermined
-                return None
-        return np.concatenate(found).take(self.rows, axis=1)  # type: ignore[arg-type]
+        points = progress_bar(list(product(*grids.values())), "leave-one-out", "point", progress)
+        with self._model.workspace.engine(reduce=False) as engine, suppress(np.linalg.LinAlgError):
+            fixed = self._model.values()
+            problems = (engine.scaling.problem(fixed | dict(zip(grids, point, strict=True))) for point in points)
+            found = [
+                self._held_out(decomposition, some)
+                for decomposition, members in groupby(map(self._decomposed, problems), key=itemgetter(0))
+                for some in iter(partial(_next_few, members), [])
+            ]
+            return np.concatenate(found).take(self.rows, axis=1)
+        return None
 
-    def _decomposed(self, problem: Problem) -> tuple[Pencil | Smoother | None, float, Weight]:
-        return (*self._pencils.of(problem), problem.blocks[0].z_unit) if is_quadratic(problem) else (None, 0.0, 0.0)
+    def _decomposed(self, problem: Problem) -> tuple[Pencil | Smoother, float, Weight]:
+        if not is_quadratic(problem):
+            raise np.linalg.LinAlgError("only a quadratic model has leverages")
+        return *self._pencils.of(problem), problem.blocks[0].z_unit
 
-    def _held_out(self, decomposition: Pencil | Smoother, points: list[Any]) -> Array | None:
+    def _held_out(self, decomposition: Pencil | Smoother, points: list[Any]) -> Array:
         """Of every row, at some points that share their decomposition."""
         factors = np.array([factor for _, factor, _ in points])
         residuals, leverages = decomposition.residuals_and_leverages(factors[:, None] * self._shares)
         spare = np.subtract(1, leverages, out=leverages)
         if not spare.min() > LEAST_SPARE:  # a row of weight zero has no leverage
-            return None
+            raise np.linalg.LinAlgError("the other rows barely predict this one")
         residuals /= spare
         for row, (_, _, unit) in zip(residuals, points, strict=True):
             row *= unit
         return residuals / np.sqrt(np.where(self._weights > 0, self._weights, 1.0))
+
+
+def _next_few(points: Iterator[Any]) -> list[Any]:
+    return list(islice(points, TOGETHER))
 
 
 def _decomposed(problem: Problem) -> Pencil | Smoother:

@@ -87,9 +87,7 @@ class Workspace:
 
     def stacks(self, fixed: Values, swept: Mapping[str, Any], settings: Settings) -> bool:
         with self.engine(settings.reduce) as engine:
-            return (
-                settings.is_default and self._is_one_reading(swept) and Stacking(engine.scaling, fixed, swept).accepts()
-            )
+            return self._is_one_reading(swept) and Stacking(engine.scaling, fixed, swept).accepts(settings)
 
     def one_by_one(
         self,

@@ -33,6 +33,7 @@ def assert_serial_results():
     assert_allclose(two.errors, one.errors, rtol=1e-12)
     assert two.best == one.best
     assert_same_path(constrained(), gamma=[3, 1], y=Y)
+    assert_same_path(ls.lasso(A, y, 1.0), y=np.tile(Y, (4, 1)) * np.arange(1, 21)[:, None])  # enough to be stacked
 
 
 @pytest.mark.parametrize("backend", ["loky", "threading"])

@@ -4,14 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...arrays import TINY, Array, row_dots
+from ...arrays import EPS, TINY, Array, row_dots
 from ...functions import Epigraph
 from ...functions.epigraph import STEEPEST_FALL
 from ..linalg.maps import ALL, part_of
-from ..problem import DUAL_ROUNDING, Block, Point
+from ..problem import Block, Point
 
 STEEPEST_RISE = 20.0  # of μ in one step
 BLIND_FACTOR = 3.0  # by which it moves where x is all fixed, and so does not answer to it
+LEVEL_ROUNDING = 10 * EPS  # of uᵀz, whose terms all have one sign
 SLACK = 1e-18  # a multiplier that has fallen this far is zero
 
 
@@ -49,7 +50,7 @@ class Bound:
         return row_dots(z.reshape(count, -1), u.reshape(count, -1)) - self.multipliers * self.levels
 
     def is_met(self, z: Array, u: Array) -> Array:
-        excess, rounding = self.excess(z, u), DUAL_ROUNDING / 4 * self.multipliers * self.levels
+        excess, rounding = self.excess(z, u), LEVEL_ROUNDING * self.multipliers * self.levels
         return (excess <= rounding) & ((excess >= -rounding) | (self.multipliers < SLACK))
 
     @staticmethod

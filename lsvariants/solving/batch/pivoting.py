@@ -10,18 +10,19 @@ import numpy as np
 from ...arrays import NO_ROWS, Array
 from ...functions import Face
 from ..active_set import pivoting
-from ..active_set.iteration import OVERFLOWING, SURE_STEPS
+from ..active_set.iteration import DUAL_SLACK, OVERFLOWING, SURE_STEPS
 from ..active_set.polish import BLOCK_STEPS, faces_near
 from ..active_set.snap import snapped
 from ..interior.central_path import CentralPath
 from ..linalg.work import Budget
-from ..problem import PRIMAL_ROUNDING, Block, Point, Problem, Step
+from ..problem import DUAL_ROUNDING, PRIMAL_ROUNDING, Block, Point, Problem, Step
 from .newton import Iterate
 from .stack import Stack, pivots_well
 
 PATIENCE = 4  # steps in which no problem certifies, after which the rest are quicker one by one
 FEWEST_LEFT = 2  # likewise
 WORTH_REMOVING = 0.2  # the share of finished problems from which a smaller stack repays its making
+SLACK_SHARE = DUAL_SLACK / DUAL_ROUNDING  # of the rounding of Σ Dᵀu, by which a multiplier may pass its limit
 DUST = 2 * PRIMAL_ROUNDING  # of x: a difference that is zero but for rounding, though its row was not active
 
 log = logging.getLogger(__name__)
@@ -119,7 +120,7 @@ def _moved(iterate: Iterate, step: Step, steps: int) -> list[Face]:
         rows = len(dz) // iterate.copies
         blocking = face.blocking(dz, (PRIMAL_ROUNDING / 2 * iterate.size).repeat(rows))
         growth = iterate.growth.repeat(rows) if iterate.bound and iterate.bound.block == k else 0.0
-        dropping = face.dropping(du, (iterate.noise / 5).repeat(rows), growth)
+        dropping = face.dropping(du, (SLACK_SHARE * iterate.noise).repeat(rows), growth)
         dropping = pivoting.peaks(block, face, du, dropping, iterate.problem.x_units)
         if steps > SURE_STEPS:
             blocking = pivoting.thinned(blocking, steps)

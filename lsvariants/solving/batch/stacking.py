@@ -10,10 +10,12 @@ import numpy as np
 from ...arrays import Array
 from ...functions import Epigraph
 from ...terms.pieces import Piece, Ref, Values, evaluate, names_in
+from ..certify import RESOLUTION
 from ..effort import step_work
 from ..linalg.work import BLAS, PASS, band_work
 from ..problem import Block, Problem
 from ..reductions.scaling import Scaling
+from ..settings import Settings
 from .bounds import Bound, as_penalty, is_bound
 from .pivoting import Solved, solved
 from .stack import Stack, pivots_well
@@ -41,9 +43,10 @@ class Stacking:
         self.scaling, self.fixed, self.grids = scaling, fixed, grids
         self.shape = tuple(map(len, grids.values()))
 
-    def accepts(self) -> bool:
+    def accepts(self, settings: Settings) -> bool:
         """Whether the points can be stacked, and cost less together than one by one."""
-        if prod(self.shape) < FEWEST or not self.scaling.is_exact:
+        is_ours = settings.is_default and settings.tolerance > RESOLUTION and self.scaling.is_exact
+        if prod(self.shape) < FEWEST or not is_ours:
             return False
         problem = self.scaling.problem(self.values(0))
         bounds, problem = sum(map(is_bound, problem.blocks)), _penalised(problem)

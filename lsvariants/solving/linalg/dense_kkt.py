@@ -90,7 +90,7 @@ def _hessian(curved: Curved, basis: Basis) -> Array:
     return H
 
 
-def _range_space_solver(H: Array, E: Array) -> Solver | None:
+def _by_schur_complement(H: Array, E: Array) -> Solver | None:
     """The multipliers first, from E·H⁻¹·Eᵀ. None unless that and H are safely definite."""
     if (invert := cholesky_inverse(H)) is None or not len(E):
         return invert and (lambda g, e: (invert(-g), e))
@@ -108,7 +108,7 @@ def _range_space_solver(H: Array, E: Array) -> Solver | None:
 def dense_solver(curved: Curved, basis: Basis, E: Array) -> Solver:
     """Cholesky if H is safely definite and there are few equalities, and else LU of the equilibrated system."""
     k, H = len(basis.free), _hessian(curved, basis)
-    if len(E) <= min(FEW_EQUALITIES, k // 2) and (solver := _range_space_solver(H, E)):
+    if len(E) <= min(FEW_EQUALITIES, k // 2) and (solver := _by_schur_complement(H, E)):
         return solver
     squares = 1 / np.maximum(H.diagonal(), 1.0)
     lengths = np.square(E).dot(squares)

@@ -88,7 +88,7 @@ def _bands(heights: list[tuple[Map, Weight]], flat: list[Array], diagonals: Arra
 def _shared_inverse(heights: list[tuple[Map, Weight]], diagonals: Array) -> Inverse | None:
     """One factorisation for all, if they have one Hessian, as right-hand sides do at first."""
     each = [(D, np.reshape(height, (len(diagonals) if np.ndim(height) else 1, -1))) for D, height in heights]
-    if not all((rows[-1] == rows[0]).all() and (rows == rows[0]).all() for rows in (diagonals, *dict(each).values())):
+    if not all((rows[-1] == rows[0]).all() and (rows == rows[0]).all() for rows in (diagonals, *(h for _, h in each))):
         return None
     H = np.diag(diagonals[0]) + sum(D.dense_gram * h[0] if h.size == 1 else D.array.T * h[0] @ D.array for D, h in each)
     invert = cholesky_inverse(H, safely=False)

@@ -33,31 +33,24 @@ class Collected:
         self._outcomes[position], self.is_solved[position] = outcome, True
 
     def add_chunk(self, positions: Array, stack: Stack, solved: Solved) -> None:
-        template, has_intercept = stack.template, self._scaling.formulation.data.intercept
-        Y = self._stacking.right_hand_sides(positions) if has_intercept else None
-        X, intercepts = coefficients(self._scaling, solved.x * template.x_units, Y)
-        self._store(positions, X, intercepts, solved.objective * template.value_unit, RESOLUTION, CONTINUATION)
+        long, objectives = solved.x * stack.template.x_units, solved.objective * stack.template.value_unit
+        self._store(positions, long, objectives, RESOLUTION, CONTINUATION)
         self._chunk_of[positions] = len(self._chunks)
         self._chunks.append((positions, stack, solved))
         self.is_solved[positions] = solved.certified
 
-    def _store(self, positions: Array, *columns: Any) -> None:
+    def _store(self, positions: Array, long: Array, *others: Any) -> None:
+        Y = self._stacking.right_hand_sides(positions) if self._scaling.formulation.data.intercept else None
+        columns = *coefficients(self._scaling, long, Y), *others
         for name, column in zip(("x", "intercept", "objective", "optimality", "solver"), columns, strict=True):
             self._columns[name][positions] = column
 
     def points(self) -> Points[Solution] | tuple[Solution, ...]:
         if outcomes := list(self._outcomes.values()):
             long = np.array([outcome.point.x * outcome.problem.x_units for outcome in outcomes])
-            Y = (
-                np.array([o.values["y"] for o in outcomes])
-                if "y" in self._stacking.grids
-                else self._stacking.fixed.get("y")
-            )
             objectives = [outcome.certificate.objective * outcome.problem.value_unit for outcome in outcomes]
             errors, solvers = [outcome.error for outcome in outcomes], [outcome.solver for outcome in outcomes]
-            self._store(
-                np.array(list(self._outcomes)), *coefficients(self._scaling, long, Y), objectives, errors, solvers
-            )
+            self._store(np.array(list(self._outcomes)), long, objectives, errors, solvers)
         kept = self.is_solved.nonzero()[0]
         if self._scaling.formulation.data.fingerprint is not None:  # a borrowed A may change before it is asked for
             return tuple(solutions(self._scaling, list(map(self.outcome, kept.tolist()))))

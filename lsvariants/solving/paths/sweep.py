@@ -13,7 +13,6 @@ from ...results import Path, Solution
 from ...terms.base import Role
 from ...terms.pieces import Values
 from ..batch.stacking import InWorkers, Stacking
-from ..certify import RESOLUTION
 from ..diagnose import infeasibility, is_singular
 from ..engine import Run
 from ..linalg.maps import ALL
@@ -84,7 +83,7 @@ def sweep(
     collected, errors = Collected(stacking), list[BaseException]()
     try:
         with progress_bar(None, "sweep", "point", progress, total=prod(stacking.shape)) as bar:
-            if is_stacked := run.settings.is_default and run.settings.tolerance > RESOLUTION and stacking.accepts():
+            if is_stacked := stacking.accepts(run.settings):
                 for positions, stack, found in stacking.solved(in_workers):
                     collected.add_chunk(positions, stack, found)
                     bar.update(int(found.certified.sum()))
