@@ -80,12 +80,14 @@ class Attempts:
         yield from self._calls(Request(settings.solver or DEFAULT, settings.solver_options, polishing), RETRIES)
         if settings.solver is None and settings.time_limit == inf:
             if polishing:
-                yield CONTINUATION, "from zero", self._from_zero()
+                yield CONTINUATION, "pivoting", self._pivoted()
             yield from self._calls(Request(FALLBACK, {}, polishing, work=self._work_left / 2), FALLBACK_RETRIES)
 
-    def _from_zero(self) -> Outcome | None:
+    def _pivoted(self) -> Outcome | None:
+        """With more patience than before, from a sweep's last point or else from zero."""
         self._work_left -= patience(self.problem)
-        outcome = polish(self.problem, self.problem.origin(), Budget(patience(self.problem)))
+        start = self.generation.continuation.last_point(self.problem) or self.problem.origin()
+        outcome = polish(self.problem, start, Budget(patience(self.problem)))
         return outcome and replace(outcome, certificate=certify(self.problem, outcome.point))
 
     def _allow(self, reply: Reply, solver: str) -> None:
