@@ -9,7 +9,7 @@ import numpy as np
 from ...arrays import TINY, Array, norm
 from ...functions.curvature import Partition
 from ..condensed import RHO
-from .barrier import Barrier
+from .barrier import Barrier, Sides
 from .cone import Cone
 
 
@@ -43,17 +43,17 @@ class Ball(Barrier):
         vector = super().response(dz, shift)
         return vector + 2 * (self._w @ vector) * self._w
 
-    def aim(self, dz: Array, du: Array) -> float:
+    def aim(self, dz: Array, du: Array) -> Sides:
         cone, w = self._cone, self._w
         # From du itself, so that its rounding is that of the head too.
         along = w @ (du * cone.eta2 - dz - self._shift) / (2 * w @ w + TINY)
         growth = (2 * cone.head * along - self._head) / cone.eta2
         return cone.aimed(self._radius - cone.t, dz[:-1], growth, du[:-1])
 
-    def gap(self, length: float = 0.0) -> float:
+    def gap(self, length: Sides | None = None) -> float:
         return self._cone.gap(length)
 
-    def move(self, length: float) -> None:
+    def move(self, length: Sides) -> None:
         self._cone.move(length)
 
     def rounded(self, z: Array) -> tuple[Array, Array]:

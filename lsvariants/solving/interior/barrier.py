@@ -1,10 +1,22 @@
 """The condition u ∈ weight·∂φ(z), smoothed by a barrier on the limits of u."""
 
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 from ...arrays import Array, norm, total
 
 LEAST_SPREAD, MOST_SPREAD = 0.02, 0.3  # of a scaled problem's z or u, in setting how far to move a neighbour's inside
+
+
+class Sides(NamedTuple):
+    """A number for the primal part of a step, in x and z, and one for the dual part, in u. Each has its own length."""
+
+    primal: float
+    dual: float
+
+
+def furthest(reaches: list[Sides]) -> Sides:
+    return Sides(*map(max, zip(*reaches, strict=True)))
 
 
 def spread(vector: Array) -> float:
@@ -38,15 +50,15 @@ class Barrier(ABC):
         return shift if dz is None else dz + shift
 
     @abstractmethod
-    def aim(self, dz: Array, du: Array) -> float:
+    def aim(self, dz: Array, du: Array) -> Sides:
         """Take this as the step, and return the reciprocal of how much of it stays within the limits."""
 
     @abstractmethod
-    def gap(self, length: float = 0.0) -> float:
+    def gap(self, length: Sides | None = None) -> float:
         """The sum of the complementary products, after this much of the step."""
 
     @abstractmethod
-    def move(self, length: float) -> None: ...
+    def move(self, length: Sides) -> None: ...
 
     @abstractmethod
     def rounded(self, z: Array) -> tuple[Array, Array]:
@@ -76,13 +88,13 @@ class Sum(Barrier):
         self._shifts = [(part, part.shift(target)) for part in self._parts]
         return self.compliance * total([shift / part.compliance for part, shift in self._shifts])
 
-    def aim(self, dz: Array, du: Array) -> float:
-        return max(part.aim(dz, (dz + shift) / part.compliance) for part, shift in self._shifts)
+    def aim(self, dz: Array, du: Array) -> Sides:
+        return furthest([part.aim(dz, (dz + shift) / part.compliance) for part, shift in self._shifts])
 
-    def gap(self, length: float = 0.0) -> float:
+    def gap(self, length: Sides | None = None) -> float:
         return sum(part.gap(length) for part in self._parts)
 
-    def move(self, length: float) -> None:
+    def move(self, length: Sides) -> None:
         for part in self._parts:
             part.move(length)
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...arrays import Array, Weight, clipped, least
-from .barrier import Barrier, spread
+from .barrier import Barrier, Sides, spread
 
 NARROWEST = 1e-13  # a box of no width, as under a weight of zero, is given this one
 
@@ -42,15 +42,15 @@ class Unlimited(Barrier):
     def shift(self, target: float | None) -> Array:
         return self._shift
 
-    def aim(self, dz: Array, du: Array) -> float:
+    def aim(self, dz: Array, du: Array) -> Sides:
         self._du = du
+        return Sides(0.0, 0.0)
+
+    def gap(self, length: Sides | None = None) -> float:
         return 0.0
 
-    def gap(self, length: float = 0.0) -> float:
-        return 0.0
-
-    def move(self, length: float) -> None:
-        self.u = self.u + length * self._du
+    def move(self, length: Sides) -> None:
+        self.u = self.u + length.dual * self._du
 
     def rounded(self, z: Array) -> tuple[Array, Array]:
         return z, self.u
@@ -63,23 +63,28 @@ class Pairs(Barrier):
     g: Array
     ds: Array
     dg: Array
+    s_is_primal = True
 
     def _aimed_at(self, target: float | None) -> Weight:
         """What s is to become if g stays, with the last step's second-order term."""
         self._aim = 0.0 if target is None else (target - self.ds * self.dg) / self.g
         return self._aim
 
-    def _reach(self, dg: Array) -> float:
+    def _reach(self, dg: Array) -> Sides:
         growth = dg / self.g
         self.dg, self.ds = dg, self._aim - self.s * (1 + growth)
-        return -min(least(growth), least(self.ds / self.s))
+        of_s, of_g = -least(self.ds / self.s), -least(growth)
+        return Sides(of_s, of_g) if self.s_is_primal else Sides(of_g, of_s)
 
-    def gap(self, length: float = 0.0) -> float:
-        s, g = (self.s + length * self.ds, self.g + length * self.dg) if length else (self.s, self.g)
-        return float(np.vdot(s, g))
+    def gap(self, length: Sides | None = None) -> float:
+        return float(np.vdot(*(self._moved(length) if length else (self.s, self.g))))
 
-    def move(self, length: float) -> None:
-        self.s, self.g = self.s + length * self.ds, self.g + length * self.dg
+    def _moved(self, length: Sides) -> tuple[Array, Array]:
+        of_s, of_g = length if self.s_is_primal else reversed(length)
+        return self.s + of_s * self.ds, self.g + of_g * self.dg
+
+    def move(self, length: Sides) -> None:
+        self.s, self.g = self._moved(length)
 
 
 class Box(Pairs):
@@ -117,13 +122,13 @@ class Box(Pairs):
         aim = self._aimed_at(target)
         return self._shift if target is None else self._shift - self._signs.dot(aim)
 
-    def aim(self, dz: Array, du: Array) -> float:
+    def aim(self, dz: Array, du: Array) -> Sides:
         self._du = du
         return self._reach(-self._signs[:, None] * du)
 
-    def move(self, length: float) -> None:
+    def move(self, length: Sides) -> None:
         super().move(length)
-        self.u = self.u + length * self._du
+        self.u = self.u + length.dual * self._du
 
     def rounded(self, z: Array) -> tuple[Array, Array]:
         at_limit = self.dg / self.g < self.ds / self.s

@@ -14,7 +14,7 @@ from ..linalg.maps import Map
 from ..linalg.work import Budget
 from ..problem import Block, Point, Problem
 from .ball import Ball
-from .barrier import Barrier, Sum
+from .barrier import Barrier, Sides, Sum, furthest
 from .box import box_barrier
 from .cone import Cone
 from .simplex import Simplex
@@ -59,6 +59,10 @@ def _barrier(block: Block) -> Barrier:
     return Sum(boxes) if len(boxes) > 1 else boxes[0]
 
 
+def _lengths(reach: Sides, to_boundary: float) -> Sides:
+    return Sides(1 / max(reach.primal / to_boundary, 1.0), 1 / max(reach.dual / to_boundary, 1.0))
+
+
 class _Smoothed:
     """A block with its barrier. The linear system solves for the du of its `explicit` rows."""
 
@@ -78,7 +82,7 @@ class _Smoothed:
         self.shift = self.barrier.shift(target)
         return self.barrier.u + self._height * self.barrier.response(None, self.shift)
 
-    def aim(self, dx: Array, explicit_du: Array) -> float:
+    def aim(self, dx: Array, explicit_du: Array) -> Sides:
         dz = self.block.D.dot(dx)
         du = self._height * self.barrier.response(dz, self.shift)
         if self.explicit.size:
@@ -116,9 +120,9 @@ class CentralPath:
             for k, block in enumerate(problem.blocks)
         ]
         self._barriers = [each.barrier for each in self._blocks]
-        self._pairs, self._gap = sum(barrier.count for barrier in self._barriers), self._gap_after(0.0)
+        self._pairs, self._gap = sum(barrier.count for barrier in self._barriers), self._gap_after(None)
 
-    def _gap_after(self, length: float) -> float:
+    def _gap_after(self, length: Sides | None) -> float:
         return sum(barrier.gap(length) for barrier in self._barriers)
 
     def _relative_gap(self) -> float:
@@ -130,21 +134,22 @@ class CentralPath:
         solve = self._system.factorised(self.problem.blocks, linearised, budget)
         dx, reach = self._direction(solve, None)
         if self._gap:
-            centring = (self._gap_after(1 / max(reach, 1.0)) / self._gap) ** 3
+            centring = (self._gap_after(_lengths(reach, 1.0)) / self._gap) ** 3
             dx, reach = self._direction(solve, centring * self._gap / self._pairs)
-        length = 1 / max(reach / to_boundary, 1.0)
-        self.x = self.x + length * dx
+        length = _lengths(reach, to_boundary)
+        self.x = self.x + length.primal * dx
         for each in self._blocks:
             each.barrier.move(length)
             each.z = each.block.z(self.x)
-        self._gap = self._gap_after(0.0)
-        return length
+        self._gap = self._gap_after(None)
+        return min(length)
 
-    def _direction(self, solve: Solver, target: float | None) -> tuple[Array, float]:
-        """dx, and the reciprocal of the longest step. Each barrier keeps its own part of the direction."""
+    def _direction(self, solve: Solver, target: float | None) -> tuple[Array, Sides]:
+        """dx, and the reciprocals of the longest steps. Each barrier keeps its own part of the direction."""
         gradient = self.problem.stationarity([each.multiplier(target) for each in self._blocks])
         shifts = [each.shift[each.explicit] for each in self._blocks if each.explicit.size]
-        (dx, du), reach = solve(gradient, joined(shifts)), 0.0
+        (dx, du), reaches = solve(gradient, joined(shifts)), []
         for each in self._blocks:
-            reach, du = max(reach, each.aim(dx, du[: len(each.explicit)])), du[len(each.explicit) :]
-        return dx, reach
+            reaches.append(each.aim(dx, du[: len(each.explicit)]))
+            du = du[len(each.explicit) :]
+        return dx, furthest(reaches)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...arrays import TINY, Array, Weight
 from ...functions.curvature import Partition
-from .barrier import Barrier, spread
+from .barrier import Barrier, Sides, spread
 
 TO_BOUNDARY = 0.96  # a longer step leaves some group so far off the central path that the next ones are short
 ROWS_TO_A_SHARE = 4
@@ -62,28 +62,28 @@ class Cone(Barrier):
         vector = super().response(dz, shift)
         return vector - self.direction * self.groups.sums(self.direction * vector)[self.groups.labels]
 
-    def aim(self, dz: Array, du: Array) -> float:
+    def aim(self, dz: Array, du: Array) -> Sides:
         along = self.groups.sums(self.direction * (dz + self._shift))  # from du it would lose every digit
         return self.aimed(self.right_head + self.head * along / self.stretch, dz, 0.0, du)
 
-    def aimed(self, dt: Array, dz: Array, growth: Weight, du: Array) -> float:
+    def aimed(self, dt: Array, dz: Array, growth: Weight, du: Array) -> Sides:
         """For the step ds = (dt, dz), dλ = (growth, −du)."""
         sums, self._step = self.groups.sums, (dt, dz, growth, du)
         self._dual_change = self.weight * growth - sums(self.u * du), growth * growth - sums(du * du)
         primal = _reach(self._determinants[0], self.t * dt - sums(self.z * dz), dt * dt - sums(dz * dz))
-        return max(primal, _reach(self._determinants[1], *self._dual_change)) / TO_BOUNDARY
+        return Sides(primal / TO_BOUNDARY, _reach(self._determinants[1], *self._dual_change) / TO_BOUNDARY)
 
-    def gap(self, length: float = 0.0) -> float:
-        if not length:
-            return float(self.t.dot(self.weight) - self.z.dot(self.u))
-        dt, dz, growth, du = self._step
-        heads = (self.t + length * dt).dot(self.weight + length * growth)
-        return float(heads - (self.z + length * dz).dot(self.u + length * du))
+    def _moved(self, length: Sides) -> tuple[Array, Array, Array, Array]:
+        (dt, dz, growth, du), (primal, dual) = self._step, length
+        return self.t + primal * dt, self.z + primal * dz, self.weight + dual * growth, self.u + dual * du
 
-    def move(self, length: float) -> None:
-        self._before, (dt, dz, growth, du) = (self.t, self.weight, self.u), self._step
-        self.t, self.z = self.t + length * dt, self.z + length * dz
-        self.weight, self.u = self.weight + length * growth, self.u + length * du
+    def gap(self, length: Sides | None = None) -> float:
+        t, z, weight, u = self._moved(length) if length else (self.t, self.z, self.weight, self.u)
+        return float(t.dot(weight) - z.dot(u))
+
+    def move(self, length: Sides) -> None:
+        self._before = self.t, self.weight, self.u
+        self.t, self.z, self.weight, self.u = self._moved(length)
 
     def rounded(self, z: Array) -> tuple[Array, Array]:
         (t, weight, u), norms = self._before, self.groups.norms

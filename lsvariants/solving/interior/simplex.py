@@ -7,13 +7,15 @@ and Σ ds = 0 gives dt. That takes the square of the vector Σ σr, over the tot
 import numpy as np
 
 from ...arrays import Array, largest
-from .barrier import spread
+from .barrier import Sides, spread
 from .box import Pairs
 
 SIGNS = np.array([1.0, -1.0])
 
 
 class Simplex(Pairs):
+    s_is_primal = False
+
     def __init__(self, rows: int, weight: float) -> None:
         self._weight, self.count = weight, 2 * rows
 
@@ -42,7 +44,7 @@ class Simplex(Pairs):
     def response(self, dz: Array | None, shift: Array) -> Array:
         return shift if dz is None else dz + shift - self.compliance * self._tilt * (self._tilt.dot(dz) / self._total)
 
-    def aim(self, dz: Array, du: Array) -> float:
+    def aim(self, dz: Array, du: Array) -> Sides:
         return self._reach(self._rise + self._tilt.dot(dz) / self._total - SIGNS[:, None] * dz)
 
     def rounded(self, z: Array) -> tuple[Array, Array]:
