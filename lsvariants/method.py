@@ -63,9 +63,9 @@ def solve(
     statistics = {"solve_time": perf_counter() - start, "solver_specific_stats": fit}
     reply = Unpacked(status, value if fit is None else fit.objective, primal, {}, statistics)
     problem.unpack_results(reply, _CHAIN, None)  # type: ignore[arg-type]
-    for constraint in problem.constraints if fit is not None else ():
-        for variable, dual in zip(constraint.dual_variables, fit.duals.parts(constraint.id), strict=False):  # type: ignore[union-attr]
-            variable.save_value(dual if dual.ndim else dual[()])
+    if fit is not None:
+        for variable, place in program._dual_places:
+            variable.save_value(place.read(fit.duals.vector)[()])
     return problem.value
 
 

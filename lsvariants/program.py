@@ -61,6 +61,9 @@ class Program:
         self.layout = Layout.of(self.problem, self._parameters.names)
         self._sign = -1.0 if isinstance(problem.objective, cp.Maximize) else 1.0
         self._constraint_ids = {f"constraints[{k}]": c.id for k, c in enumerate(problem.constraints)}
+        self._dual_places = [
+            pair for c in problem.constraints for pair in zip(c.dual_variables, self.layout.duals[c.id], strict=False)
+        ]
         self._columns = _labels(self.problem, self.layout) if self.layout.size <= MOST_LABELS else None
         self.partial_path: Path | None = None
         self.workspace = Workspace(self._read(self.values()), self._parameters, self._read)  # type: ignore[arg-type]

@@ -87,8 +87,8 @@ class Scaling:
             unit = scaled.unit([block.c for block in blocks]) or self._y_unit
             if not self.is_exact and 1 / FLOOR_STEP < unit / self._y_unit < FLOOR_STEP:
                 unit = self._y_unit  # so that an own term, which holds its units, is not built again
-            self._units.result = unit, scaled.value_unit(unit), unit * scaled.column_units
-        unit, value_unit, x_units = self._units.result
+            self._units.result = unit
+        value_unit, x_units = scaled.units_for(unit := self._units.result)
         for block, memo, D, rows in zip(blocks, self._blocks, scaled.maps, scaled.row_units, strict=True):
             if memo.is_stale(block, x_units):
                 memo.result = _as_equality(block.in_units(unit * rows, value_unit, D))

@@ -89,7 +89,7 @@ class ScaledMaps:
 
     def __init__(self, formulation: Formulation, maps: Sequence[Map], norms: Array, y_unit: float) -> None:
         self.formulation, self.norms, self.column_units = formulation, norms, 1 / norms
-        self._last_units = 0.0, 0.0  # of x and of the objective
+        self._last_units = 0.0, (0.0, norms)
         self.row_units = [self._row_units(piece, D, y_unit) for piece, D in zip(formulation.pieces, maps, strict=True)]
         self.maps = [D.scaled(1 / units, self.column_units) for D, units in zip(maps, self.row_units, strict=True)]
 
@@ -134,17 +134,20 @@ class ScaledMaps:
         sizes = [*limits, max(slopes) / max(curvatures)] if slopes and any(curvatures) else limits
         return float(power_of_two(min(sizes))) if slopes and sizes else 0.0
 
-    def value_unit(self, unit: float) -> float:
+    def units_for(self, unit: float) -> tuple[float, Array]:
+        """Of the objective and of each entry of x. They stay the same objects, so that nothing is scaled again."""
+        if self._last_units[0] != unit:
+            self._last_units = unit, (self._value_unit(unit), unit * self.column_units)
+        return self._last_units[1]
+
+    def _value_unit(self, unit: float) -> float:
         """What a typical row adds to the first term of the objective, or to a linear term if that is more."""
-        if self._last_units[0] == unit:
-            return self._last_units[1]
         sizes: list[float] = []
         for piece, units, D in zip(self.formulation.pieces, self.row_units, self.maps, strict=True):
             function = piece.function
             if not function.is_constraint and (not sizes or _is_linear(piece)):
                 sizes.append(function.typical(unit * units, fixed_weight(piece), D.shape[0]))
-        self._last_units = unit, float(power_of_two(max(sizes, default=1.0)))
-        return self._last_units[1]
+        return float(power_of_two(max(sizes, default=1.0)))
 
 
 def _is_linear(piece: Piece) -> bool:
