@@ -47,6 +47,11 @@ def joined(vectors: list[Array]) -> Array:
     return np.concatenate(vectors) if vectors else np.zeros(0)
 
 
+def padded(vector: Array, length: int) -> Array:
+    """With zeros at its end."""
+    return np.concatenate([vector, np.zeros(length - len(vector))]) if len(vector) < length else vector
+
+
 def total(arrays: list[Array]) -> Array:
     """Their sum, which for one is that array itself."""
     return reduce(np.add, arrays)

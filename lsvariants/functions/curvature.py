@@ -14,9 +14,9 @@ class Partition:
 
     def __init__(self, sizes: Array) -> None:
         self.sizes = sizes
-        self.starts = np.cumsum(sizes) - sizes
-        self.labels = np.repeat(np.arange(len(sizes)), sizes)
-        self._ones = np.ones(sizes[0]) if len(sizes) and (sizes == sizes[0]).all() else None
+        self.starts = sizes.cumsum() - sizes
+        self.labels = np.arange(len(sizes)).repeat(sizes)
+        self._ones = np.ones(sizes[0]) if len(sizes) and not np.count_nonzero(sizes - sizes[0]) else None
 
     @staticmethod
     @lru_cache(maxsize=8)
@@ -66,7 +66,7 @@ class Curvature:
     def _without(self, direction: Array, M: Array) -> Array:
         """(I − ddᵀ)·M in each group."""
         if self.groups is None:
-            return M - np.multiply.outer(direction, direction @ M)
+            return M - (direction if M.ndim == 1 else direction[:, None]) * direction.dot(M)
         direction = direction if M.ndim == 1 else direction[:, None]
         return M - direction * self.groups.sums(direction * M)[self.groups.labels]
 

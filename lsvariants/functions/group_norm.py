@@ -105,7 +105,7 @@ class _Rays(Face):
         self.radii = np.where(radii > 0, radii, weight / STEEPEST) * nonzero
         self.direction = heading * (nonzero / (groups.norms(heading) + TINY))[labels]
         self.z, self.u = self.radii[labels] * self.direction, at(weight, labels) * self.direction
-        if not nonzero.all():
+        if np.count_nonzero(nonzero) < len(nonzero):
             self.active = (~nonzero)[labels].nonzero()[0]
             self.u += u * (~nonzero * weight / np.maximum(groups.norms(u), weight + TINY))[labels]
         if self.active.size < len(u):

@@ -97,7 +97,7 @@ def _unexplained(problem: Problem, multipliers: list[Array]) -> Array | None:
     if largest(r) <= DUAL_ROUNDING * problem.loss_gradient_size(multipliers):
         return None
     excess = np.maximum(np.abs(r) - DUAL_ROUNDING * problem.stationarity_sizes(multipliers), 0.0)
-    return np.copysign(excess, r) if excess.any() else None
+    return np.copysign(excess, r) if np.count_nonzero(excess) else None
 
 
 def _unconfined_gradient(problem: Problem, multipliers: list[Array]) -> float:

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary, ref
 import numpy as np
 from scipy import sparse
 
-from ..arrays import EPS, NO_ROWS, Array, Matrix, clipped, stacked_rows, total
+from ..arrays import EPS, NO_ROWS, Array, Matrix, clipped, padded, stacked_rows, total
 from ..functions import Epigraph, Zero
 from ..functions.curvature import BarrierCurvature, Curvature
 from .linalg.basis import Basis
@@ -228,7 +228,7 @@ class _Condensed:
         else:
             values = self._products * (linearised.height[self._sources] if self._sources.size else 0.0)
         if linearised.direction is None or self._entries is None:
-            return np.append(values, np.zeros(len(self.rows) - len(values))) if len(values) < len(self.rows) else values
+            return padded(values, len(self.rows))
         along = (np.sqrt(linearised.height) * linearised.direction)[self._entries.row] * self._entries.data
         joined = np.bincount(self._places, along)
         return np.concatenate([values, -joined[self._first] * joined[self._second]])

@@ -98,13 +98,13 @@ class Tangent(Equalities):
     normal: Array
 
     def of(self, dz: Array) -> Array:
-        return np.array([self.normal @ dz])
+        return self.normal[None].dot(dz)
 
     def spread(self, multipliers: Array, du: Array) -> None:
         du += multipliers[0] * self.normal
 
     def sizes(self, row_sizes: Array) -> Array:
-        return np.array([np.abs(self.normal) @ row_sizes])
+        return np.abs(self.normal)[None].dot(row_sizes)
 
     def dense(self, basis: Basis) -> Array:
         return basis.adjoint(self.D, self.normal)[None]

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...arrays import EPS, TINY, Array, Weight, at, joined, largest
+from ...arrays import EPS, TINY, Array, Weight, at, joined, largest, padded
 from ...functions import Face
 from ...functions.curvature import Curvature
 from ..condensed import RHO, Linearised, is_condensable, system_for
@@ -97,7 +97,7 @@ def _on_all_rows(curvature: Curvature, rows: int) -> Curvature:
     if curvature.rows == rows:
         return curvature
     height, direction = curvature.height + np.zeros(curvature.rows), curvature.direction
-    return Curvature(rows, _padded(height, rows), None if direction is None else _padded(direction, rows))
+    return Curvature(rows, padded(height, rows), None if direction is None else padded(direction, rows))
 
 
 def _penalty(face: Face, copies: int) -> Array:
@@ -171,7 +171,3 @@ class Penalised:
             moved, left = self._along_normal(dz), self._along_normal(self.dz)
             self.du, self.trial = self.du + moved, self.trial + moved + left
             self._tangent = self._tangent + moved + left
-
-
-def _padded(vector: Array, rows: int) -> Array:
-    return np.append(vector, np.zeros(rows - len(vector)))

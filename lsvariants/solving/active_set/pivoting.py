@@ -51,7 +51,7 @@ def peaks(block: Block, face: Face, du: Array, dropping: Crossings, x_units: Arr
         return dropping
     columns, values = (array[rows, 0] for array in D.table)
     excess = (1 - fractions) * np.abs(du[rows] * values / x_units[columns])
-    stretch = 2 * (rows - np.searchsorted(face.active, rows) + rows * D.copies // len(du)) + (du[rows] > 0)
+    stretch = 2 * (rows - face.active.searchsorted(rows) + rows * D.copies // len(du)) + (du[rows] > 0)
     worst = np.zeros(stretch.max() + 1)
     np.maximum.at(worst, stretch, excess)
     return _only(dropping, excess == worst[stretch])

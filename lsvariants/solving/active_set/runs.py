@@ -61,8 +61,8 @@ class Runs(Elimination):
         if linking is not None:
             D = blocks[linking].D
             is_first[faces[linking].active + 1], self.flat = False, D.flat
-            self.rows[linking] = slice(D.shape[0]), D.matrix.data[::2] * D.flat[: D.shape[0]]
-        self.starts, self.run = is_first.nonzero()[0], np.cumsum(is_first) - 1
+            self.rows[linking] = slice(D.shape[0]), D.table[1][:, 0] * D.flat[: D.shape[0]]
+        self.starts, self.run = is_first.nonzero()[0], is_first.cumsum() - 1
         self.levels, self.is_fixed, demands = np.zeros(len(self.starts)), np.zeros(len(self.starts), dtype=bool), []
         for k in fixing:
             block, active = blocks[k], faces[k].active
@@ -88,9 +88,8 @@ class Runs(Elimination):
         if self.linking is not None and self._moving:
             entries, gains = self.rows[self.linking]
             step.du[self.linking] += self._moving.flow(need)[entries] / gains
-        if (
-            self.is_fixed.any() and largest(need) < LARGEST_ENTRY
-        ):  # else the step has failed, as the certificate will say
+        # A larger need means that the step has failed, as the certificate will say.
+        if np.count_nonzero(self.is_fixed) and largest(need) < LARGEST_ENTRY:
             self._share(step, faces, need * self.anchored, noise * self.flat, room)
 
     def _share(self, step: Step, faces: list[Face], need: Array, noise: Array, room: int) -> None:

@@ -54,7 +54,7 @@ class RunBasis(Basis):
     is_selection = False
 
     def __init__(self, members: Array, is_first: Array, flat: Array) -> None:
-        starts = np.append(is_first, True).nonzero()[0]
+        starts = np.concatenate([is_first, [True]]).nonzero()[0]
         self._members, self._runs = members, Partition(starts[1:] - starts[:-1])
         super().__init__(members[self._runs.starts], len(flat))
         along = flat[members]
@@ -88,7 +88,7 @@ class RunBasis(Basis):
         """What each entry passes on to the next of its run. A run's total is rounding, which its entries share."""
         own, flow = need[self._members], np.zeros(self.size)
         own -= self._runs.sums(own)[self._runs.labels] * self._shares**2
-        sums = np.append(0.0, np.cumsum(own))
+        sums = np.concatenate([[0.0], own.cumsum()])
         flow[self._members] = sums[1:] - sums[self._runs.starts][self._runs.labels]
         flow[self._members[self._runs.starts - 1]] = 0.0
         return flow

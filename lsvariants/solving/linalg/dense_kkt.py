@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from ...arrays import EPS, Array
+from ...arrays import EPS, Array, padded
 from ...functions.curvature import Curvature
 from .basis import SMALL_PRODUCT, Basis
 from .factors import cholesky_inverse, dense_inverse
@@ -38,12 +38,12 @@ def _diagonal_parts(D: Map, curvature: Curvature, basis: Basis) -> tuple[Array, 
         return diagonal, None
     along = np.sqrt(curvature.height) * curvature.direction
     if curvature.groups is None:
-        return diagonal, basis.adjoint(D, np.append(along, np.zeros(D.shape[0] - curvature.rows)))[None]
+        return diagonal, basis.adjoint(D, padded(along, D.shape[0]))[None]
     entries, position = along * values, np.full(basis.size, -1)
     position[basis.free] = np.arange(len(basis.free))
     rows = ((entries != 0) & (position[columns] >= 0)).nonzero()[0]
     labels = curvature.groups.labels[rows]
-    ranks = np.cumsum(np.diff(labels, prepend=-1) > 0)
+    ranks = (np.bincount(labels) > 0).cumsum()[labels]
     W = np.zeros((ranks[-1] if rows.size else 0, len(basis.free)))
     W[ranks - 1, position[columns[rows]]] = entries[rows]
     return diagonal, W
@@ -68,7 +68,7 @@ def _hessian(curved: Curved, basis: Basis) -> Array:
         elif _keeps_gram(D, curvature, basis):
             part = D.gram(basis.free, curvature.rows) if D.is_dense else _dense_gram(D, basis.free, curvature.rows)
             if curvature.direction is not None:
-                along = basis.adjoint(D, np.append(curvature.direction, np.zeros(D.shape[0] - curvature.rows)))
+                along = basis.adjoint(D, padded(curvature.direction, D.shape[0]))
                 part -= along[:, None] * along
             if curvature.height != 1:
                 part *= curvature.height

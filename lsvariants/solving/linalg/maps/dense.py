@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ....arrays import Array, Weight, row_dots
+from ....arrays import Array, Weight, least, row_dots
 from .base import ALL, Map
 
 
@@ -14,6 +14,12 @@ class Dense(Map):
 
     def __init__(self, matrix: Array) -> None:
         super().__init__(np.asfortranarray(matrix))
+
+    def dot(self, x: Array) -> Array:
+        return self.matrix.dot(x)  # half the overhead of @
+
+    def adjoint(self, u: Array) -> Array:
+        return u.dot(self.matrix)
 
     def dense(self, columns: Array, rows: Any = ALL) -> Array:
         chosen = self.matrix[rows]
@@ -82,11 +88,11 @@ class WideDense(Dense):
     def dot(self, x: Array) -> Array:
         used = x[self._used]
         if np.count_nonzero(used) < np.count_nonzero(x):
-            return self.matrix @ x
-        return self._packed[:, : len(used)] @ used
+            return self.matrix.dot(x)
+        return self._packed[:, : len(used)].dot(used)
 
     def adjoint_on(self, u: Array, columns: Array) -> Array:
         slots = self._slots[columns]
-        if slots.min(initial=0) < 0:
+        if least(slots) < 0:
             return self.adjoint(u)[columns]
-        return (u @ self._packed[:, : len(self._used)])[slots]
+        return u.dot(self._packed[:, : len(self._used)])[slots]
