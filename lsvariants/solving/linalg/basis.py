@@ -14,7 +14,6 @@ from .factors import Band
 from .maps import ALL, Map
 
 SMALL_PRODUCT = 1e5  # entries, below which making a matrix dense is quicker than a sparse product
-FEW_RUNS = 40  # up to which the BLAS multiply by their directions faster than NumPy sums their columns
 
 
 class Basis:
@@ -69,10 +68,6 @@ class RunBasis(Basis):
         return self._runs.sums(self._shares * D.adjoint(u)[self._members])
 
     def matrix(self, D: Map, rows: object = ALL) -> Array:
-        if D.is_dense and len(self.free) <= FEW_RUNS:
-            directions = np.zeros((self.size, len(self.free)))
-            directions[self._members, self._runs.labels] = self._shares
-            return D.times(directions, rows)
         if D.is_dense or D.shape[0] * len(self._members) < SMALL_PRODUCT:
             return self._runs.sums((D.dense(self._members, rows) * self._shares).T).T
         return self.sparse(D.matrix[rows]).toarray()

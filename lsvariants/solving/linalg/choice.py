@@ -34,7 +34,7 @@ def kkt_solver(
     `by_svd` is given, after a stall                 singular values
     far more equalities than unknowns                their R factor
     far more unknowns than full rows                 Woodbury's identity
-    anything else                                    Cholesky, or LU
+    anything else                                    Cholesky with a Schur complement, or LU
     """
     k, equalities = len(basis.free), E.shape[0]
     if not k + equalities:
