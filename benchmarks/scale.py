@@ -62,7 +62,8 @@ def tall(m, n, seed):
 
 
 def alone(function, *arguments):
-    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
+    """A spawned process would inherit this one's peak memory."""
+    with ProcessPoolExecutor(1, mp_context=get_context("forkserver")) as pool:
         return pool.submit(function, *arguments).result()
 
 
