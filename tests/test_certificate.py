@@ -122,3 +122,20 @@ def test_a_failure_on_a_singular_matrix_names_the_cause():
     model = ls.chebyshev(np.exp(-((t[:, None] - t) ** 2) / 0.02), np.random.default_rng(0).standard_normal(80))
     with pytest.raises(ls.InaccurateError, match="singular to working precision"):
         model.solve(tolerance=1e-16)
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("kind", ["cone", "repeated row", "monotone"])
+def test_a_huge_x_does_not_hide_constraints_in_conflict(kind, seed):
+    rng, n = np.random.default_rng(seed), 60
+    blur = np.exp(-((np.subtract.outer(np.linspace(0, n, 30), np.arange(n)) / 2) ** 2))
+    B, gap, ends = rng.standard_normal((3, n)), [1e-3, 0.1, 30][seed % 3], np.eye(n)[:1] - np.eye(n)[-1:]
+    constraints = {
+        "cone": [ls.Cone(B), ls.Equality(B[:2], [gap, -gap])],
+        "repeated row": [ls.Equality(B[[0, 0]], [0, gap])],
+        "monotone": [ls.Monotone(), ls.Equality(ends, [gap])],
+    }[kind]
+    loss, Y = [ls.SquaredLoss(), ls.L1Loss()][seed % 2], rng.standard_normal((2, 30))
+    with pytest.raises(ls.InfeasibleError) as failure:
+        ls.Model(blur * (blur > 1e-3), Y[0], loss=loss, constraints=constraints).sweep(y=Y)
+    assert not len(failure.value.path)

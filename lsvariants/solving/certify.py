@@ -28,6 +28,10 @@ SMALLEST_X = 1e-3  # in scaled units: what stands for the size of x where x is n
 SOLVER_ROW_SHARE = 1e-3
 NEARLY_ZERO = 1e-9  # no larger objective of a scaled problem is only rounding
 ABSORBED = 1e-6  # a stationarity residual this small beside a multiplier is an error in that multiplier
+HARMLESS, BOUND_SHARE = (
+    1e-11,
+    1e-4,
+)  # a violation in scaled units, and over its bound, up to which no conflict is sought
 LARGEST_DENSE_BOUND = 4e6  # entries
 
 
@@ -75,6 +79,14 @@ def certify(problem: Problem, point: Point, *, quick: bool = False, unchecked: f
         size += NEGLIGIBLE ** max(1, problem.blocks[0].function.degree * problem.blocks[0].fits_data)
     error = max(float(gap) / (float(size) + TINY), violation) + RESOLUTION
     return Certificate(error if isfinite(error + size) else inf, kind, objective, gap)
+
+
+def may_hide_conflict(problem: Problem, x: Array, error: float) -> bool:
+    """Whether the violation that this error allows is a fair share of some bound. Only bounds can set up a conflict."""
+    if (allowed := error * norm(x)) < HARMLESS:
+        return False
+    bounds = [b.c[b.body :] if b.function.epigraph_rows else b.c for b in problem.blocks if b.function.is_constraint]
+    return any(((c != 0) & (BOUND_SHARE * np.abs(c) < allowed)).any() for c in bounds)
 
 
 def _constraint_sizes(problem: Problem, block: Block, x: Array, is_polished: bool) -> Array:

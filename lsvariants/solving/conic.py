@@ -7,9 +7,11 @@ import cvxpy as cp
 import numpy as np
 
 from ..arrays import largest, power_of_two
+from ..functions import HalfSquare
 from ..modelling.builder import Numbers, SolverProblem
 from .dialects import DEFAULT, Request, installed_solvers, options_for, raise_if_interrupted, reported_gap
-from .problem import Point, Problem
+from .linalg.maps import Selection
+from .problem import Block, Point, Problem
 
 KEPT_PROBLEMS = 6  # compiled ones: a few working sets under one or two solvers
 FAINT_OFFSET = 1e-2  # in the data's units; a smaller constraint is also tested in its own
@@ -90,8 +92,14 @@ def is_infeasible(problem: Problem) -> bool:
     """Whether the constraints alone are found to conflict, in the data's units or in those of their own offsets."""
     blocks = [block for block in problem.blocks if block.function.is_constraint]
     units = {1.0} | {float(power_of_two(size)) for block in blocks if 0 < (size := largest(block.c)) < FAINT_OFFSET}
+    identity = Selection(np.arange(problem.size), np.ones(problem.size), problem.size)
     for unit in units if blocks else ():
-        alone = problem.with_blocks([block.in_units(unit, 1.0) for block in blocks])
-        if "infeasible" in Compiled().solve(alone, Request(DEFAULT, {}, False)).status:
-            return True
+        alone = [block.in_units(unit, 1.0) for block in blocks]
+        # With no objective, dependent equalities can leave the solver undecided. The shortest x is well posed.
+        for objective in [], [Block(HalfSquare(), identity, np.zeros(problem.size), 1.0, has_offset=False)]:
+            status = Compiled().solve(problem.with_blocks(objective + alone), Request(DEFAULT, {}, False)).status
+            if "infeasible" in status:
+                return True
+            if status == cp.OPTIMAL:
+                break
     return False

@@ -5,17 +5,18 @@ from contextlib import suppress
 from math import inf
 from time import perf_counter
 
-from ..errors import InaccurateError
+from ..errors import InaccurateError, InfeasibleError
 from ..modelling.formulation import Formulation
 from ..terms.pieces import Values
 from .attempts import Attempts
+from .certify import may_hide_conflict
 from .column_generation import ColumnGeneration
-from .conic import Compiled
+from .conic import Compiled, is_infeasible
 from .continuation import Continuation, moved_names
 from .effort import QUICK, conic_work
 from .least_norm import LeastNorm
 from .outcome import Outcome
-from .problem import Problem
+from .problem import Block, Problem
 from .reductions import outliers
 from .reductions.scaling import Scaling
 from .settings import Settings
@@ -41,6 +42,7 @@ class Run:
     def __init__(self, engine: Engine, settings: Settings) -> None:
         self.engine, self.settings, self.continuation = engine, settings, Continuation()
         self._generation = ColumnGeneration(engine.compiled, settings, self.continuation)
+        self._feasible: list[Block] = []  # the constraints that were last tested alone
         self._spared = 0.0  # entries of y up to this size have proved to be no outliers
         # We cannot tell how far an own term lets x go, so it is believed to hold the faintest columns.
         self._evenly = engine.scaling.spread > WIDEST_UNITS and not engine.scaling.is_exact
@@ -59,10 +61,19 @@ class Run:
         while fitted := outliers.smallest_fitted(outcome):
             self._spared = outliers.OUTLYING * fitted
             outcome = self._scaled_and_solved(values, carry)
+        self._require_feasible(outcome)
         outcome = outliers.with_outliers(self.engine.least_norm.of(outcome) if outcome.polished else outcome)
         self.continuation.record(outcome)
         log.debug("solved by %s to %.0e in %.2g s", outcome.solver, outcome.error, perf_counter() - start)
         return outcome
+
+    def _require_feasible(self, outcome: Outcome) -> None:
+        """A violation is measured against the size of x, so a huge x could pass off a conflict as rounding."""
+        if may_hide_conflict(outcome.problem, outcome.point.x, outcome.error):
+            constraints = [block for block in outcome.problem.blocks if block.function.is_constraint]
+            if constraints != self._feasible and is_infeasible(outcome.problem):
+                raise InfeasibleError("no x meets the constraints")
+            self._feasible = constraints
 
     def _scaled_and_solved(self, values: Values, carry: bool) -> Outcome:
         """Whether a faint column is in a small unit or stands for nothing is a guess, so a failure tries the other."""
