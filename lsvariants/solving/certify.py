@@ -13,7 +13,7 @@ from math import inf, isfinite
 
 import numpy as np
 
-from ..arrays import EPS, TINY, Array, clipped, largest, norm
+from ..arrays import EPS, TINY, Array, clipped, joined, largest, least, norm
 from .problem import DUAL_ROUNDING, PRIMAL_ROUNDING, Block, Point, Problem
 
 GAP = "duality gap"
@@ -28,10 +28,9 @@ SMALLEST_X = 1e-3  # in scaled units: what stands for the size of x where x is n
 SOLVER_ROW_SHARE = 1e-3
 NEARLY_ZERO = 1e-9  # no larger objective of a scaled problem is only rounding
 ABSORBED = 1e-6  # a stationarity residual this small beside a multiplier is an error in that multiplier
-HARMLESS, BOUND_SHARE = (
-    1e-11,
-    1e-4,
-)  # a violation in scaled units, and over its bound, up to which no conflict is sought
+HARMLESS = 1e-11  # a violation in scaled units that is no sign of a conflict
+# Nor are these shares of a bound. The second is for a miss within rounding, as in ill-conditioned equalities.
+BOUND_SHARE, ROUNDED_BOUND_SHARE = 1e-5, 1e-2
 LARGEST_DENSE_BOUND = 4e6  # entries
 
 
@@ -82,11 +81,14 @@ def certify(problem: Problem, point: Point, *, quick: bool = False, unchecked: f
 
 
 def may_hide_conflict(problem: Problem, x: Array, error: float) -> bool:
-    """Whether the violation that this error allows is a fair share of some bound. Only bounds can set up a conflict."""
-    if (allowed := error * norm(x)) < HARMLESS:
+    """Whether x may miss a constraint by a fair share of some bound. Only bounds can set up a conflict."""
+    if error * norm(x) < HARMLESS:
         return False
-    bounds = [b.c[b.body :] if b.function.epigraph_rows else b.c for b in problem.blocks if b.function.is_constraint]
-    return any(((c != 0) & (BOUND_SHARE * np.abs(c) < allowed)).any() for c in bounds)
+    blocks = [block for block in problem.blocks if block.function.is_constraint and block.function.is_exact]
+    bounds = np.abs(joined([b.c[b.body :] if b.function.epigraph_rows else b.c for b in blocks]))
+    miss = max((b.function.violation(b.z(x), b.weight, np.ones(len(b.c))) for b in blocks), default=0.0)
+    share = BOUND_SHARE if miss > PRIMAL_ROUNDING * norm(x) else ROUNDED_BOUND_SHARE
+    return max(miss, EPS * largest(x)) > share * least(bounds[bounds > 0])
 
 
 def _constraint_sizes(problem: Problem, block: Block, x: Array, is_polished: bool) -> Array:
