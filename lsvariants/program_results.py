@@ -21,11 +21,9 @@ class ConstraintDuals(Mapping[str, Any]):
     vector: Array
     ids: Mapping[str, int]
 
-    def parts(self, key: int) -> list[Array]:
-        return [place.read(self.vector) for place in self.layout.duals[key]]
-
     def of(self, key: int) -> Any:
-        parts = [part if part.ndim else part.item() for part in self.parts(key)]
+        arrays = (place.read(self.vector) for place in self.layout.duals[key])
+        parts = [array if array.ndim else array.item() for array in arrays]
         return parts[0] if len(parts) == 1 else parts
 
     def __getitem__(self, label: str) -> Any:

@@ -65,10 +65,10 @@ class Curvature:
 
     def _without(self, direction: Array, M: Array) -> Array:
         """(I − ddᵀ)·M in each group."""
+        d = direction if M.ndim == 1 else direction[:, None]
         if self.groups is None:
-            return M - (direction if M.ndim == 1 else direction[:, None]) * direction.dot(M)
-        direction = direction if M.ndim == 1 else direction[:, None]
-        return M - direction * self.groups.sums(direction * M)[self.groups.labels]
+            return M - d * direction.dot(M)
+        return M - d * self.groups.sums(d * M)[self.groups.labels]
 
     def root(self, M: Array) -> Array:
         """L·M, where H = LᵀL, without the rows that have no curvature."""

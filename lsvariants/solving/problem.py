@@ -126,8 +126,8 @@ class Problem:
     def has_dense_data(self) -> bool:
         """A dense matrix fits data, is as large as a quadratic form's, or has many rows and only bounds beside it."""
         general = [block for block in self.blocks if not block.D.is_selection]
-        least = min(self.size / 2, NARROW) if all(block.D.is_dense for block in general) else self.size / 2
-        return any(block.D.is_dense and (block.fits_data or len(block.c) > least) for block in general)
+        few_rows = min(self.size / 2, NARROW) if all(block.D.is_dense for block in general) else self.size / 2
+        return any(block.D.is_dense and (block.fits_data or len(block.c) > few_rows) for block in general)
 
     @property
     def loss(self) -> int:

@@ -107,7 +107,8 @@ class ActiveSet:
     def _dropping(self, step: Step, is_blocked: bool) -> list[Crossings]:
         """Complete the step's multipliers, and find those that leave their limits."""
         faces = self.faces
-        if self._system is None or not is_blocked and self._fits_exactly(step):
+        assert self._system is not None  # the step came from it
+        if not is_blocked and self._fits_exactly(step):
             step.du = [-face.u for face in faces]
             return [NO_CROSSINGS] * len(faces)
         size = self.problem.loss_gradient_size([face.u for face in faces]) or max(largest(f.u) for f in faces)

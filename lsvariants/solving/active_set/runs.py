@@ -61,7 +61,7 @@ class Runs(Elimination):
         if linking is not None:
             D = blocks[linking].D
             is_first[faces[linking].active + 1], self.flat = False, D.flat
-            self.rows[linking] = slice(D.shape[0]), D.table[1][:, 0] * D.flat[: D.shape[0]]
+            self.rows[linking] = slice(D.shape[0]), D.first * D.flat[: D.shape[0]]
         self.starts, self.run = is_first.nonzero()[0], is_first.cumsum() - 1
         self.levels, self.is_fixed, demands = np.zeros(len(self.starts)), np.zeros(len(self.starts), dtype=bool), []
         for k in fixing:

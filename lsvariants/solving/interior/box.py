@@ -76,6 +76,10 @@ class Pairs(Barrier):
         of_s, of_g = -least(self.ds / self.s), -least(growth)
         return Sides(of_s, of_g) if self.s_is_primal else Sides(of_g, of_s)
 
+    def _g_vanishes(self) -> Array:
+        """Where g, not s, is the one of the pair on its way to zero: it shrank more in the last step."""
+        return self.dg / self.g < self.ds / self.s
+
     def gap(self, length: Sides | None = None) -> float:
         return float(np.vdot(*(self._moved(length) if length else (self.s, self.g))))
 
@@ -131,7 +135,7 @@ class Box(Pairs):
         self.u = self.u + length.dual * self._du
 
     def rounded(self, z: Array) -> tuple[Array, Array]:
-        at_limit = self.dg / self.g < self.ds / self.s
+        at_limit = self._g_vanishes()
         is_free = at_limit[0] | at_limit[-1]
         u = np.where(is_free, np.where(at_limit[0], self.limits[0], self.limits[-1]), self.u)
         return np.where(is_free | (self.kappa > 0), z, self.centre), u

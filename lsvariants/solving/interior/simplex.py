@@ -48,7 +48,7 @@ class Simplex(Pairs):
         return self._reach(self._rise + self._tilt.dot(dz) / self._total - SIGNS[:, None] * dz)
 
     def rounded(self, z: Array) -> tuple[Array, Array]:
-        is_tied = self.dg / self.g < self.ds / self.s
+        is_tied = self._g_vanishes()
         if (is_tied[0] & is_tied[1]).any():  # the level itself falls to zero
             return 0 * z, self.u
         signs = SIGNS.dot(is_tied)

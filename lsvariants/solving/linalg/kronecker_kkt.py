@@ -7,7 +7,7 @@ Woodbury's identity it takes B = (G + Λ)⁻¹ and the capacitance I − B ∘ W
 import numpy as np
 from scipy.linalg import lapack
 
-from ...arrays import Array
+from ...arrays import Array, row_dots
 from .basis import Basis
 from .factors import cholesky_inverse
 from .kkt import Curved, Solver, diagonal_of
@@ -43,7 +43,7 @@ def kronecker_solver(curved: Curved, basis: Basis, budget: Budget) -> Solver | N
 
     def solve(g: Array, e: Array) -> tuple[Array, Array]:
         plain = B @ D.of_x.split(-g)
-        return D.of_x.flattened(plain + B @ (invert(np.einsum("jt,jt->j", W, plain))[:, None] * W)), e
+        return D.of_x.flattened(plain + B @ (invert(row_dots(W, plain))[:, None] * W)), e
 
     return solve
 

@@ -33,6 +33,7 @@ class Map:
     copies = 1  # of the map `one`, each of which acts on a part of x of its own
     tasks = 1  # likewise, for the columns of a matrix variable under one dense matrix
     one: "Map"
+    first: Array
     flat: Array
     columns: Array
     values: Array
